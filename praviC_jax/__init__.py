@@ -1,0 +1,1 @@
+"""Streaming video models that decide early."""

@@ -1,0 +1,1 @@
+"""Probability, loss, decision rule and calibration: arrays in, arrays out."""

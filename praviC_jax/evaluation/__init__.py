@@ -1,0 +1,1 @@
+"""Metrics, reports, sweeps and plots."""

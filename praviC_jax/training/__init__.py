@@ -1,0 +1,1 @@
+"""The data-parallel step, its loop, optimisers and checkpoints."""

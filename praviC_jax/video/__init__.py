@@ -1,0 +1,1 @@
+"""Decoding, sampling by time, transforms and live sources."""
