@@ -1,0 +1,96 @@
+"""Where the data is, how it is split, and how clips are cut from it."""
+
+import dataclasses
+
+from praviC_jax.errors import require
+
+FORMATS = ("auto", "unlabelled", "ucf101", "kinetics", "jester", "egogesture", "tfds")
+MAX_FRAMES = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class DataOptions:
+    """The `--config.data.*` flags.
+
+    Attributes:
+        root: A manifest or a folder. For `tfds`, a prepared data set's folder or a data set's name.
+        format: One of `FORMATS`. `auto` reads a manifest, or class folders that may lie in split folders.
+        fold: Which of UCF101's three official splits to use.
+        source_fps: The rate of frame folders and arrays. 0 means the model's, so that every frame is used.
+        positive: If set, the task is binary: this label against all others.
+        seed: The seed of the split.
+        validation_share: The share of clips to hold out for validation, if the data has no such split.
+        test_share: Likewise for the test.
+        allow_overlap: Accept a given split that has one group or video on two sides.
+        frames: A training clip's length.
+        eval_frames: An evaluation clip's length. 0 means `frames`.
+        train_window: Where in a longer clip training looks: `start`, `random`, or `auto`, which is `start` for clips
+            with a start or an end and `random` for whole videos.
+        eval_window: Where evaluation looks: `start` or `centre`.
+        loop: Fill a short clip by repeating it. Otherwise the missing frames are masked.
+        random_crop: Crop anywhere in the resized frame, not at its centre.
+        scale_jitter: Zoom by a factor within 1 ± this.
+        shift: Move the crop by up to this share of its side.
+        brightness: Add up to ± this share of white.
+        contrast: Multiply contrast by a factor within 1 ± this.
+        temporal_jitter: Start up to this many frames early or late.
+        flip: Mirror half of the clips. Never set it if a label has a direction.
+        workers: Decoding threads. 0 means one per core, up to 16.
+        cache_mb: Memory for decoded clips, used if the data set is small enough.
+        max_unreadable: Stop when more than this share of a split's clips cannot be read.
+    """
+
+    root: str = ""
+    format: str = "auto"
+    fold: int = 1
+    source_fps: float = 0.0
+    positive: str = ""
+
+    seed: int = 0
+    validation_share: float = 0.1
+    test_share: float = 0.2
+    allow_overlap: bool = False
+
+    frames: int = 16
+    eval_frames: int = 0
+    train_window: str = "auto"
+    eval_window: str = "start"
+    loop: bool = False
+
+    random_crop: bool = False
+    scale_jitter: float = 0.0
+    shift: float = 0.0
+    brightness: float = 0.0
+    contrast: float = 0.0
+    temporal_jitter: int = 0
+    flip: bool = False
+
+    workers: int = 0
+    cache_mb: int = 2048
+    max_unreadable: float = 0.2
+
+    def __post_init__(self) -> None:
+        choices = {"format": FORMATS, "train_window": ("auto", "start", "random"), "eval_window": ("start", "centre")}
+        for name, allowed in choices.items():
+            value = getattr(self, name)
+            require(value in allowed, f"data.{name} must be one of {', '.join(allowed)}, not {value!r}.")
+        ranges = {
+            "fold": (1, 3),
+            "source_fps": (0, 10_000),
+            "seed": (0, 2**32 - 1),
+            "frames": (1, MAX_FRAMES),
+            "eval_frames": (0, MAX_FRAMES),
+            "temporal_jitter": (0, MAX_FRAMES),
+            "scale_jitter": (0, 0.9),
+            "workers": (0, 256),
+            "cache_mb": (0, 2**30),
+        } | dict.fromkeys(
+            ("validation_share", "test_share", "shift", "brightness", "contrast", "max_unreadable"), (0, 1)
+        )
+        for name, (low, high) in ranges.items():
+            value = getattr(self, name)
+            require(low <= value <= high, f"data.{name} must be from {low} to {high}, not {value}.")
+        require(
+            self.validation_share + self.test_share < 1,
+            "data.validation_share and data.test_share leave nothing to train on. Make their sum less than 1.",
+        )
