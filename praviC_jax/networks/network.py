@@ -1,9 +1,10 @@
 """What `Model` needs from an architecture, and the names by which model folders refer to one."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import flax.linen as nn
+import jax
 from jaxtyping import Array, Bool, Float, Int
 
 Variables = dict[str, Any]
@@ -37,9 +38,19 @@ class Network(nn.Module):
         return {"name": type(self).__name__, **fields}
 
     @nn.nowrap
+    def with_new_head(self, classes: int, score: str) -> Self:
+        """Returns the network to train for other classes, with `sigmoid` or `softmax` scores."""
+        return self.clone(classes=classes)
+
+    @nn.nowrap
     def initialise(self, key: Array, size: int) -> Variables:
         """Returns fresh variables for frames of `size` pixels."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def outline(self, size: int) -> Variables:
+        """Returns the shapes of the variables, without computing them."""
+        return jax.eval_shape(lambda: self.initialise(jax.random.key(0), size))
 
     @nn.nowrap
     def timing(self, size: int) -> tuple[int, int]:

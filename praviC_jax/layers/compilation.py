@@ -1,0 +1,45 @@
+"""`jax.jit` with the compiler settings that suit streaming, so that users need set no XLA flag."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from praviC_jax.layers.lowering import on_cpu
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Handing each small product of a one-frame step to the YNNPACK library costs more than it saves.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """Returns the settings for a top-level `jax.jit` of a streaming step."""
+    if not on_cpu():
+        return {}
+    try:
+        jax.jit(lambda: 0).lower().compile(_CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError:  # XLA does not promise to keep its options.
+        return {}
+    return _CPU_OPTIONS
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Like `jax.jit`. Inside another transformation, where JAX refuses compiler settings, it does without them."""
+    nested = jax.jit(function, **options)
+    top_level = functools.cache(lambda: jax.jit(function, compiler_options=compiler_options(), **options))
+
+    def call(*args: Any) -> Any:
+        if is_traced(args):
+            return nested(*args)
+        with jax.core.eval_context():
+            return top_level()(*args)
+
+    return call

@@ -1,0 +1,75 @@
+"""3D convolution over a temporal window, with its batch norm folded in."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from praviC_jax.layers.context import Triple, Video, context_of
+from praviC_jax.layers.lowering import convolve
+from praviC_jax.layers.norm import BatchNorm
+from praviC_jax.layers.window import Delay, Window
+
+
+def triple(value: int | Triple) -> Triple:
+    return (value, value, value) if isinstance(value, int) else (value[0], value[1], value[2])
+
+
+class Conv(nn.Module):
+    """Convolution, followed by batch norm if `norm` is set. Sizes are (time, height, width), or one int for all.
+
+    `padding` is symmetric, as in PyTorch, and defaults to half the window. Its time part applies offline only.
+    The kernel is stored as [time, height, width, inputs / groups, features].
+    """
+
+    features: int
+    kernel: int | Triple = 1
+    stride: int | Triple = 1
+    padding: int | Triple | None = None
+    dilation: int | Triple = 1
+    groups: int = 1
+    bias: bool = False
+    norm: bool = False
+    epsilon: float = 1e-5
+
+    @nn.compact
+    def __call__(self, x: Video) -> Video:
+        if self.norm and context_of(self).prefix is not None:
+            return self._batch_norm()(self._convolve(x, *self._weights(x)))
+        if self.has_variable("folded", "weights"):
+            kernel, bias = self.get_variable("folded", "weights")
+            return self._convolve(x, jnp.moveaxis(kernel, 2, 0), bias)
+        kernel, bias = self._weights(x)
+        if self.norm:
+            factor, shift = self._batch_norm().affine()
+            kernel, bias = kernel * factor, shift if bias is None else bias * factor + shift
+        if self.is_mutable_collection("folded"):
+            # In the order that `convolve` joins time taps in, so that no step has to transpose its weights.
+            self.put_variable("folded", "weights", (jnp.moveaxis(kernel, 0, 2).astype(x.dtype), bias))
+        return self._convolve(x, kernel, bias)
+
+    @nn.nowrap
+    def _batch_norm(self) -> BatchNorm:
+        return BatchNorm(self.features, self.epsilon, name="norm")
+
+    @nn.nowrap
+    def _weights(self, x: Video) -> tuple[Array, Array | None]:
+        shape = (*triple(self.kernel), x.shape[-1] // self.groups, self.features)
+        kernel = self.param("kernel", nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"), shape)
+        return kernel, self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
+
+    @nn.nowrap
+    def _convolve(self, x: Video, kernel: Array, bias: Array | None) -> Video:
+        stride, dilation, kernel = triple(self.stride), triple(self.dilation), kernel.astype(x.dtype)
+        reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
+        padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
+        geometry = (stride, padding[1:], dilation, self.groups)
+        if context_of(self).streaming and stride[0] == 1 and self.groups == self.features:
+            # Horner's rule: the history holds partial sums, which are smaller than inputs and need no copying.
+            y = convolve(x, kernel[:1], *geometry)
+            for tap in range(1, len(kernel)):
+                y = Delay(dilation[0])(y) + convolve(x, kernel[tap : tap + 1], *geometry)
+        elif reach[0] or padding[0] or stride[0] > 1:
+            y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)
+        else:
+            y = convolve(x, kernel, *geometry)
+        return y if bias is None else y + bias.astype(y.dtype)

@@ -1,0 +1,24 @@
+"""Dropout with one mask per clip."""
+
+import zlib
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from praviC_jax.layers.context import context_of
+
+
+class Dropout(nn.Module):
+    """Active in training only. The mask is held over time: the loss takes a maximum over steps, which noise would lift."""
+
+    rate: float
+
+    def __call__(self, x: Float[Array, "time batch ..."]) -> Float[Array, "time batch ..."]:
+        keys = context_of(self).keys
+        if keys is None or self.rate == 0:
+            return x
+        layer = zlib.crc32("/".join(self.path).encode())
+        kept = jax.vmap(lambda key: jax.random.bernoulli(jax.random.fold_in(key, layer), 1 - self.rate, x.shape[2:]))
+        return jnp.where(kept(keys), x / (1 - self.rate), 0)

@@ -1,0 +1,65 @@
+"""The temporal window: the only code that knows about history and first-frame replication.
+
+Every window ends at the current step. With a span of 3 and a stride of 2:
+
+    input    0 0|0 1 2 3 4      two copies of the first input go in front
+    output       0   1   2      output j reads inputs 2j-2, 2j-1 and 2j
+
+A stream is given whole strides, (1, 2) and then (3, 4), and finds the rest of each window in its history.
+"""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import lax
+
+from praviC_jax.layers.context import Video, context_of, select
+
+
+class Window(nn.Module):
+    """Extends its input in time, so that an unpadded window of this span and stride gives the right outputs.
+
+    `padding` and `fill` apply offline only, where they go on both ends.
+    """
+
+    span: int
+    stride: int = 1
+    padding: int = 0
+    fill: float = 0.0
+
+    @nn.compact
+    def __call__(self, x: Video) -> Video:
+        context = context_of(self)
+        if context.offline:
+            extended = jnp.pad(x, [(self.padding, self.padding)] + [(0, 0)] * (x.ndim - 1), constant_values=self.fill)
+        elif context.first is not None:
+            extended = self._continue_stream(x)
+        else:
+            extended = jnp.concatenate([x[:1]] * (self.span - 1) + [x])
+            if context.streaming and self.span > self.stride:
+                self.put_variable("history", "past", (x[0],) * (self.span - self.stride))
+        context.record_stride(len(x), (len(extended) - self.span) // self.stride + 1, self.stride)
+        return extended
+
+    def _continue_stream(self, x: Video) -> Video:
+        if self.span <= self.stride:
+            return x[self.stride - self.span :]
+        context = context_of(self)
+        # Separate arrays, so that moving on in time copies as little as possible.
+        stored = self.get_variable("history", "past")
+        # On a stream's first call all of `x` is its first input, so the newest step can stand for it.
+        # The barrier keeps XLA from computing that step once for each of its readers.
+        newest = lax.optimization_barrier(select(context.due, x[-1], stored[-1]))
+        steps = [select(context.first, newest, step) for step in stored] + [*x[:-1], newest]
+        kept = select(context.due, tuple(steps[-len(stored) : -1]), stored[:-1])
+        self.put_variable("history", "past", (*kept, newest))
+        return jnp.stack(steps)
+
+
+class Delay(nn.Module):
+    """Gives its input `steps` later, repeating the first one until then. Offline it does nothing."""
+
+    steps: int = 1
+
+    @nn.compact
+    def __call__(self, x: Video) -> Video:
+        return Window(self.steps + 1)(x)[: len(x)]

@@ -1,0 +1,22 @@
+"""Turns JSON and config values into the frozen dataclasses that the library takes."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from praviC_jax.errors import require
+
+Record = TypeVar("Record")
+
+
+def freeze(value: Any) -> Any:
+    """Turns lists into tuples, so that the value can be hashed."""
+    return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
+
+
+def build_record(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """Returns the dataclass `kind` with the given fields, naming any that it does not have."""
+    allowed = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+    unknown = sorted(set(values) - set(allowed))
+    require(not unknown, f"There is no setting {', '.join(unknown)}; choose from {', '.join(allowed)}.")
+    return kind(**{key: freeze(value) for key, value in values.items()})
