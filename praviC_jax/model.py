@@ -11,15 +11,15 @@ from flax import struct
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
 
-from praviC_jax.early_exit.decision import NO_LABEL, Output, Rule, Verdict, no_verdict
+from praviC_jax.early_exit.decision import Output, Rule, Verdict, no_verdict
 from praviC_jax.errors import require
+from praviC_jax.labels import BACKGROUND, NO_LABEL
 from praviC_jax.layers.compilation import is_traced, tuned_jit
 from praviC_jax.layers.context import select
 from praviC_jax.layers.lowering import default_dtype
 from praviC_jax.networks.network import Network, State, Variables
 from praviC_jax.video.preprocessing import Preprocessing
 
-BACKGROUND = "background"
 MAX_FRAMES = 100_000
 
 _static = functools.partial(struct.field, pytree_node=False)

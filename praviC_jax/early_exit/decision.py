@@ -7,9 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from praviC_jax.labels import NO_LABEL
 from praviC_jax.layers.context import select
-
-NO_LABEL = -1
 
 
 class Output(NamedTuple):
