@@ -1,0 +1,207 @@
+"""E2E-LOAD's sizes and layers, and the pass over one window that trains them."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange, repeat
+from jaxtyping import Array, Float, Int
+
+from praviC_jax.errors import require
+from praviC_jax.layers.attention import (
+    Ages,
+    Block,
+    CausalBlock,
+    CompressionBlock,
+    FusionBlock,
+    Heads,
+    Linear,
+    Norm,
+    Tokens,
+)
+from praviC_jax.layers.lowering import convolve
+from praviC_jax.layers.relative_positions import normal
+
+#: Only the frames of each chunk that `chunk_frames` names.
+Chunks = Float[Array, "batch chunks frames size size 3"]
+#: The keys and values that fusion attends to.
+Memory = tuple[Heads, Heads]
+
+
+class Architecture(nn.Module):
+    """The defaults are the paper's THUMOS'14 model, which has the blocks of MViTv2-S.
+
+    Each `*_strides` field has one entry, 1 or 2, per block. As in MViT, a spatial stride of 2 doubles the width and
+    the heads, and halves the stride of keys and values.
+
+    Attributes:
+        chunk_length: Frames per chunk, and so per prediction.
+        chunk_frames: Which frames of a chunk are used.
+        width: Of the embedding, and of every attention head.
+        patch_stride: Pixels between patches. Each patch overlaps its neighbours up to their centres.
+        kv_stride: The spatial stride of keys and values in the first block.
+        buffer_strides: The stream buffer, which encodes each chunk alone.
+        short_strides: Short-term modelling, causal over `short_chunks` chunks (T_S).
+        long_strides: Long-term compression of `long_chunks` chunks (T_L), one in every `history_stride`.
+        long_time_strides: The same blocks' strides over time.
+        stream_long_chunks: T_L when streaming, if not `long_chunks`. The weights do not depend on it.
+        fusion_after: The short-term block, from 0, whose output attends to the history.
+        compression: If off, fusion attends to the history as the stream buffer left it.
+        fusion: If off, there is no history.
+        efficient: Whether a stream caches keys and values. If not, it recomputes the window for each chunk.
+        drop_path: The last block's rate. It rises linearly from 0.
+        dropout: Before the classifier.
+    """
+
+    classes: int = 22
+    chunk_length: int = 6
+    chunk_frames: tuple[int, ...] = (1, 3, 5)
+    width: int = 96
+    patch_stride: int = 4
+    kv_stride: int = 8
+    buffer_strides: tuple[int, ...] = (1, 2, 1, 2, 1)
+    short_strides: tuple[int, ...] = (1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 1)
+    long_strides: tuple[int, ...] = (1, 1, 2, 1)
+    long_time_strides: tuple[int, ...] = (2, 2, 1, 1)
+    short_chunks: int = 32
+    long_chunks: int = 32
+    stream_long_chunks: int | None = None
+    history_stride: int = 4
+    fusion_after: int = 5
+    compression: bool = True
+    fusion: bool = True
+    efficient: bool = True
+    drop_path: float = 0.2
+    dropout: float = 0.5
+
+    def __post_init__(self) -> None:
+        sizes = "classes", "chunk_length", "width", "patch_stride", "kv_stride", "short_chunks", "history_stride"
+        for name in sizes:
+            require(getattr(self, name) >= 1, f"{name} must be at least 1, not {getattr(self, name)}.")
+        for name in "buffer_strides", "short_strides", "long_strides", "long_time_strides":
+            strides = getattr(self, name)
+            require(strides and set(strides) <= {1, 2}, f"{name} must hold a 1 or a 2 for each block, not {strides}.")
+        for name in "drop_path", "dropout":
+            require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}.")
+        require(
+            self.chunk_frames and all(0 <= frame < self.chunk_length for frame in self.chunk_frames),
+            f"chunk_frames must be from 0 to {self.chunk_length - 1} (chunk_length - 1), not {self.chunk_frames}.",
+        )
+        if self.fusion:
+            self._check_history()
+        super().__post_init__()
+
+    @nn.nowrap
+    def _check_history(self) -> None:
+        require(
+            0 <= self.fusion_after < len(self.short_strides),
+            f"fusion_after must name a short-term block, 0 to {len(self.short_strides) - 1}, not {self.fusion_after}.",
+        )
+        require(
+            len(self.long_strides) == len(self.long_time_strides),
+            f"long_strides {self.long_strides} and long_time_strides {self.long_time_strides} must be equally long.",
+        )
+        multiple = math.prod(self.long_time_strides) if self.compression else 1
+        for name in "long_chunks", "stream_long_chunks":
+            length = getattr(self, name)
+            require(
+                length is None or (length >= 1 and length % multiple == 0),
+                f"{name} must be a positive multiple of {multiple}, not {length}.",
+            )
+
+    @nn.nowrap
+    def history_chunks(self, chunk: Any, length: int | None = None) -> Int[Array, "... length"]:
+        """Returns the numbers of the chunks in the history when `chunk` is the newest, oldest first.
+
+        A negative number stands for a chunk of zeros. `length` defaults to `long_chunks`. NumPy in, NumPy out.
+        """
+        before_window = chunk - self.short_chunks
+        newest = before_window * (before_window > 0) // self.history_stride
+        if isinstance(newest, np.ndarray | jax.Array):
+            newest = newest[..., None]
+        return self.history_stride * (newest + np.arange(1 - (length or self.long_chunks), 1))
+
+    def setup(self) -> None:
+        side = 2 * self.patch_stride - 1
+        self.patch_kernel = self.param("patch_kernel", normal, (len(self.chunk_frames), side, side, 3, self.width))
+        self.patch_bias = self.param("patch_bias", nn.initializers.zeros, (self.width,))
+        self.cls = self.param("cls", normal, (self.width,))
+
+        trunk = (*self.buffer_strides, *self.short_strides)
+        buffered = len(self.buffer_strides)
+        rates = np.linspace(0, self.drop_path, len(trunk)).tolist()
+        blocks = [{**self._sizes(trunk[: i + 1]), "drop_path": rate} for i, rate in enumerate(rates)]
+        self.buffer = [Block(**sizes) for sizes in blocks[:buffered]]
+        self.short = [CausalBlock(**sizes, span=self.short_chunks) for sizes in blocks[buffered:]]
+        if self.fusion:
+            host = blocks[buffered + self.fusion_after]
+            self.fuse = FusionBlock(host["width"], host["heads"], drop_path=host["drop_path"])
+            # Compression starts from copies of the trunk's last blocks, and keeps their rates.
+            depth = len(self.long_strides) if self.compression else 0
+            self.long = [
+                CompressionBlock(
+                    **self._sizes((*self.buffer_strides, *self.long_strides[: i + 1]), self.long_time_strides[i:]),
+                    drop_path=rates[max(len(trunk) - depth + i, 0)],
+                )
+                for i in range(depth)
+            ]
+        self.norm = Norm()
+        self.drop = nn.Dropout(self.dropout)
+        self.head = Linear(self.classes)
+
+    @nn.nowrap
+    def _sizes(self, strides_so_far: tuple[int, ...], time_strides_from_here: tuple[int, ...] = (1,)) -> dict[str, Any]:
+        heads = math.prod(strides_so_far)
+        return {
+            "width": heads * self.width,
+            "heads": heads,
+            "stride": (time_strides_from_here[0], strides_so_far[-1]),
+            "kv_stride": (math.prod(time_strides_from_here[1:]), max(self.kv_stride // heads, 1)),
+        }
+
+    def __call__(self, window: Chunks, history: Chunks | None, remat: bool = False) -> Float[Array, "batch chunks c"]:
+        memory = None
+        if self.fusion:
+            assert history is not None
+            memory = self.remember(jax.lax.stop_gradient(self.encode(history))[:, :, 1:], remat)
+        steps = jnp.arange(window.shape[1])
+        return self.classify(self.relate(self.encode(window, remat), (steps[:, None] - steps)[None], memory, remat))
+
+    def encode(self, chunks: Chunks, remat: bool = False) -> Tokens:
+        """The chunk embedding and the stream buffer."""
+        frames = rearrange(chunks, "b t f y x c -> f (b t) y x c")
+        stride = self.patch_stride
+        grid = convolve(frames, self.patch_kernel, (1, stride, stride), padding=(stride - 1, stride - 1))
+        patches = rearrange(grid + self.patch_bias, "1 b y x c -> b 1 (y x) c")
+        x = jnp.concatenate([repeat(self.cls, "c -> b 1 1 c", b=len(patches)), patches], axis=2)
+        for block in self.buffer:
+            x = _run(block, remat, x)
+        return rearrange(x, "(b t) 1 n c -> b t n c", b=len(chunks))
+
+    def remember(self, history: Tokens, remat: bool = False) -> Memory:
+        """Long-term compression of encoded chunks without their CLS tokens."""
+        for block in self.long:
+            history = _run(block, remat, history)
+        return self.fuse.keys_values(history)
+
+    def relate(self, x: Tokens, ages: Ages, memory: Memory | None, remat: bool = False) -> Tokens:
+        """Short-term modelling of a window of encoded chunks."""
+        for number, block in enumerate(self.short):
+            x = _run(block, remat, x, ages)
+            if self.fusion and number == self.fusion_after:
+                x = _run(self.fuse, remat, x, memory)
+        return x
+
+    def classify(self, x: Tokens) -> Float[Array, "batch chunks classes"]:
+        features = self.drop(self.norm(x[:, :, 0]), deterministic=not self.has_rng("dropout"))
+        return self.head(features.astype(jnp.float32))
+
+
+def _run(block: Block, remat: bool, *inputs: Any) -> Tokens:
+    def call(block: Block, *inputs: Any) -> Tokens:
+        return block(*inputs)
+
+    return (nn.remat(call) if remat else call)(block, *inputs)
