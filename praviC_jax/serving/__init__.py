@@ -1,0 +1,1 @@
+"""Many streams on one compiled step: the pool, sources, events, drawings and export."""
