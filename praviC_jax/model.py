@@ -102,6 +102,13 @@ class Model:
     def compute_dtype(self) -> str:
         return self.dtype or default_dtype()
 
+    def with_temporal(self, temporal: str | None) -> "Model":
+        """Returns the same weights as a `causal`, `offline` or `delayed` model. `None` changes nothing."""
+        if temporal is None or temporal == getattr(self.network, "temporal", "causal"):
+            return self
+        require(hasattr(self.network, "temporal"), f"{type(self.network).__name__} is always causal.")
+        return self.replace(network=self.network.clone(temporal=temporal))
+
     def class_name(self, label: ArrayLike) -> str:
         """Returns the name for one `Output.label`."""
         index = np.asarray(label).item()

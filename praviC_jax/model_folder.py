@@ -85,10 +85,7 @@ def load(
     variables = read_weights(folder / "weights")
     model = model.replace(variables=variables, monitor=monitor, dtype=dtype)
     _check_weights(model, str(folder))
-    if temporal is not None:
-        require(hasattr(model.network, "temporal"), f"{type(model.network).__name__} has no temporal modes.")
-        model = model.replace(network=model.network.clone(temporal=temporal))
-    return model.replace(
+    return model.with_temporal(temporal).replace(
         variables=jax.device_put(variables), threshold=model.threshold if threshold is None else float(threshold)
     )
 

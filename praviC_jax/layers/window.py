@@ -30,6 +30,8 @@ class Window(nn.Module):
     def __call__(self, x: Video) -> Video:
         context = context_of(self)
         if context.offline:
+            if context.lengths is not None:  # A centred window would otherwise read a short clip's padding.
+                x = jnp.where(context.real_steps(x)[..., None, None, None], x, self.fill)
             extended = jnp.pad(x, [(self.padding, self.padding)] + [(0, 0)] * (x.ndim - 1), constant_values=self.fill)
         elif context.first is not None:
             extended = self._continue_stream(x)
