@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from praviC_jax.datasets import folders
-from praviC_jax.datasets.clips import BACKGROUND, SPLITS, Clip
+from praviC_jax.datasets import folders, public
+from praviC_jax.datasets.clips import SPLITS, Clip
 from praviC_jax.datasets.manifest import clean_name, read_manifest
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.datasets.splits import fill_splits
 from praviC_jax.errors import InputError, require
+from praviC_jax.labels import BACKGROUND, NO_LABEL
 
 logger = logging.getLogger(__name__)
-
-NEGATIVE = -1
 
 
 def load_clips(options: DataOptions) -> list[Clip]:
@@ -63,10 +62,10 @@ def class_names(clips: Sequence[Clip], options: DataOptions) -> tuple[str, ...]:
 def label_indices(clips: Sequence[Clip], classes: Sequence[str]) -> np.ndarray:
     """Each clip's index into `classes`, matched by name, as int32.
 
-    Background and unlabelled clips get `NEGATIVE`, as does every other label if there is only one class. A label with
+    Background and unlabelled clips get `NO_LABEL`, as does every other label if there is only one class. A label with
     no exact match may differ from a class in case, quotes, and underscores for spaces, as folder names do.
     """
-    index: dict[str | None, int] = {None: NEGATIVE, BACKGROUND: NEGATIVE}
+    index: dict[str | None, int] = {None: NO_LABEL, BACKGROUND: NO_LABEL}
     index |= {name: position for position, name in enumerate(classes)}
     spellings = _by_spelling(classes)
     labels = {clip.label for clip in clips if clip.label is not None}
@@ -82,24 +81,39 @@ def label_indices(clips: Sequence[Clip], classes: Sequence[str]) -> np.ndarray:
         f"The model has no class for the labels {_some(unknown)}. Its classes are {_some(classes)}. "
         "Rename the labels, or train a model on them.",
     )
-    return np.array([index.get(clip.label, NEGATIVE) for clip in clips], np.int32)
+    return np.array([index.get(clip.label, NO_LABEL) for clip in clips], np.int32)
 
 
 def _read(options: DataOptions) -> list[Clip]:
     root = Path(options.root).expanduser().absolute()
+    if options.format == "tfds" or (root / "dataset_info.json").is_file():
+        from praviC_jax.datasets.tfds import read_tfds  # TFDS takes a second to import.
+
+        return read_tfds(options.root)
     require(root.exists(), f"The data {options.root} does not exist. Set data.root to a manifest or a folder.")
     labelled = options.format != "unlabelled"
+    # A manifest replaces a public data set's lists, so that its config can train on other data.
     if root.is_file():
         require(
             root.suffix.lower() not in folders.VIDEO_SUFFIXES | {".xls", ".xlsx", ".ods", ".zip"},
             f"{root} is neither a CSV manifest nor a folder. Set data.root to one of those.",
         )
         return read_manifest(root, labelled)
-    if not labelled:
-        return folders.read_unlabelled(root)
-    if (root / "manifest.csv").is_file():
-        return read_manifest(root / "manifest.csv")
-    return folders.read_class_folders(root)
+    lists = Path(options.annotations).expanduser() if options.annotations else root
+    require(lists.is_dir(), f"data.annotations, {lists}, is not a folder. Give the folder of the list files.")
+    match options.format:
+        case "unlabelled":
+            return folders.read_unlabelled(root)
+        case "ucf101":
+            return public.read_ucf101(root, lists, options.fold)
+        case "kinetics":
+            return public.read_kinetics(root, lists)
+        case "jester":
+            return public.read_jester(root, lists)
+        case "egogesture":
+            return public.read_egogesture(root, lists)
+    manifest = root / "manifest.csv"
+    return read_manifest(manifest) if manifest.is_file() else folders.read_class_folders(root)
 
 
 def _spelling(name: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from praviC_jax.video.read import Source
 
-BACKGROUND = "background"
 SPLITS = ("train", "validation", "test")
 
 _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation", "testing": "test"}

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from praviC_jax.datasets.clips import BACKGROUND
 from praviC_jax.datasets.manifest import read_manifest, read_rows
 from praviC_jax.files import replace_folder
+from praviC_jax.labels import BACKGROUND
 from praviC_jax.video.write import write_video
 
 SIZE = 32

@@ -21,7 +21,7 @@ VIDEO_SUFFIXES = {
 
 def read_class_folders(root: Path) -> list[Clip]:
     """Reads ROOT/CLASS/VIDEO, or ROOT/SPLIT/CLASS/VIDEO."""
-    splits = {folder: split_named(folder.name) for folder in subfolders(root)}
+    splits = {folder: split_named(folder.name) for folder in _subfolders(root)}
     if not any(splits.values()):
         splits = {root: None}
     clips = []
@@ -32,7 +32,7 @@ def read_class_folders(root: Path) -> list[Clip]:
         loose = [path for path in _entries(folder) if path.is_file() and _is_video(path)]
         if loose:
             logger.warning("%d videos, such as %s, are ignored: they are in no class folder.", len(loose), loose[0])
-        for class_folder in subfolders(folder):
+        for class_folder in _subfolders(folder):
             label = clean_name(class_folder.name)
             clips += [Clip(str(path), label, split=split) for path in find_videos(class_folder)]
     require(
@@ -67,8 +67,7 @@ def find_videos(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield folder
 
 
-def subfolders(folder: Path) -> list[Path]:
-    """The visible folders in `folder`, sorted."""
+def _subfolders(folder: Path) -> list[Path]:
     return [path for path in _entries(folder) if path.is_dir()]
 
 

@@ -4,7 +4,6 @@ import csv
 import difflib
 import io
 import itertools
-import logging
 import math
 import os
 import re
@@ -16,15 +15,14 @@ from pathlib import Path
 from praviC_jax.datasets.clips import SPLITS, Clip, split_named
 from praviC_jax.errors import InputError, require
 
-logger = logging.getLogger(__name__)
-
 COLUMNS = ("path", "label", "start", "end", "split", "group", "fps")
+_NUMBERS = ("start", "end", "fps")
 _HEADER_LINES = 20
 
 
 def read_manifest(path: Path, labelled: bool = True) -> list[Clip]:
     """The clips of a manifest. It opens none of their files."""
-    folder = str(path.absolute().parent)
+    folder = str(path.parent.resolve())
     clips = []
     for line, row in read_rows(path, ("path", "label") if labelled else ("path",), COLUMNS):
         try:
@@ -63,7 +61,11 @@ def read_rows(path: Path, required: Sequence[str], known: Sequence[str] = ()) ->
                         f"{path}, line {line}: the row has more cells than the header. "
                         f"Put quotes around a cell that contains {delimiter!r}."
                     )
-                yield line, dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))
+                named = dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))
+                # Spreadsheets separate by semicolons where the comma is the decimal mark.
+                if delimiter == ";":
+                    named |= {name: named[name].replace(",", ".") for name in _NUMBERS if name in named}
+                yield line, named
             line = header_line + rows.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}. Check the row's quotes.") from error
@@ -103,7 +105,7 @@ def _clip(row: dict[str, str], folder: str, labelled: bool) -> Clip:
     require(label or not labelled, "the label is empty. Fill it in; use 'background' if nothing happens.")
     if split and not split_named(split):
         raise InputError(f"the split is {split!r}. Use one of {', '.join(SPLITS)}.")
-    start, end, fps = (_number(row[name], name) if row.get(name) else None for name in ("start", "end", "fps"))
+    start, end, fps = (_number(row[name], name) if row.get(name) else None for name in _NUMBERS)
     if end is not None and end <= (start or 0):
         raise InputError(f"the end ({end:g}) is not after the start ({start or 0:g}). Give both in seconds.")
     require(fps != 0, "the fps is 0. Give the frames' rate, or leave the cell empty.")
@@ -124,19 +126,15 @@ def clean_name(name: str) -> str:
 
 
 def _number(text: str, column: str) -> float:
+    """A plain number, or a time as H:MM:SS."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise InputError(f"the {column} {text!r} is ambiguous. Write it with a decimal point and no separator.")
+    plain = text.replace(",", "" if re.fullmatch(r"\d+(,\d{3})+\.\d+", text) else ".")
     try:
-        # A comma is a decimal comma, unless it could also separate thousands.
-        if "," in text and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-            raise InputError(f"the {column} {text!r} is ambiguous. Write it with a decimal point and no separator.")
-        if ":" in text and column != "fps":
-            hours, minutes, seconds = text.replace(",", ".").split(":")
-            value = 3600 * int(hours) + 60 * int(minutes) + float(seconds)
-        else:
-            value = float(text.replace(",", "."))
-    except InputError:
-        raise
+        clock = re.fullmatch(r"(\d+):(\d\d):([\d.]+)", plain)
+        value = 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else float(plain)
     except ValueError:
         value = math.nan
-    if not 0 <= value < 1e9 or text.startswith("-0:"):
-        raise InputError(f"the {column} is {text!r}. Give a number that is not negative, such as 1.5.")
+    if not 0 <= value < 1e9:
+        raise InputError(f"the {column} is {text!r}. Give a plain number that is not negative, such as 1.5.")
     return value

@@ -3,6 +3,7 @@
 import dataclasses
 
 from praviC_jax.errors import require
+from praviC_jax.records import require_choices, require_ranges
 
 FORMATS = ("auto", "unlabelled", "ucf101", "kinetics", "jester", "egogesture", "tfds")
 MAX_FRAMES = 100_000
@@ -15,6 +16,7 @@ class DataOptions:
     Attributes:
         root: A manifest or a folder. For `tfds`, a prepared data set's folder or a data set's name.
         format: One of `FORMATS`. `auto` reads a manifest, or class folders that may lie in split folders.
+        annotations: The folder of a public data set's list files, if they are not in or under `root`.
         fold: Which of UCF101's three official splits to use.
         source_fps: The rate of frame folders and arrays. 0 means the model's, so that every frame is used.
         positive: If set, the task is binary: this label against all others.
@@ -42,6 +44,7 @@ class DataOptions:
 
     root: str = ""
     format: str = "auto"
+    annotations: str = ""
     fold: int = 1
     source_fps: float = 0.0
     positive: str = ""
@@ -70,26 +73,23 @@ class DataOptions:
     max_unreadable: float = 0.2
 
     def __post_init__(self) -> None:
-        choices = {"format": FORMATS, "train_window": ("auto", "start", "random"), "eval_window": ("start", "centre")}
-        for name, allowed in choices.items():
-            value = getattr(self, name)
-            require(value in allowed, f"data.{name} must be one of {', '.join(allowed)}, not {value!r}.")
-        ranges = {
-            "fold": (1, 3),
-            "source_fps": (0, 10_000),
-            "seed": (0, 2**32 - 1),
-            "frames": (1, MAX_FRAMES),
-            "eval_frames": (0, MAX_FRAMES),
-            "temporal_jitter": (0, MAX_FRAMES),
-            "scale_jitter": (0, 0.9),
-            "workers": (0, 256),
-            "cache_mb": (0, 2**30),
-        } | dict.fromkeys(
-            ("validation_share", "test_share", "shift", "brightness", "contrast", "max_unreadable"), (0, 1)
+        windows = {"train_window": ("auto", "start", "random"), "eval_window": ("start", "centre")}
+        require_choices(self, "data", format=FORMATS, **windows)
+        shares = ("validation_share", "test_share", "shift", "brightness", "contrast", "max_unreadable")
+        require_ranges(
+            self,
+            "data",
+            fold=(1, 3),
+            source_fps=(0, 10_000),
+            seed=(0, 2**32 - 1),
+            frames=(1, MAX_FRAMES),
+            eval_frames=(0, MAX_FRAMES),
+            temporal_jitter=(0, MAX_FRAMES),
+            scale_jitter=(0, 0.9),
+            workers=(0, 256),
+            cache_mb=(0, 2**30),
+            **dict.fromkeys(shares, (0, 1)),
         )
-        for name, (low, high) in ranges.items():
-            value = getattr(self, name)
-            require(low <= value <= high, f"data.{name} must be from {low} to {high}, not {value}.")
         require(
             self.validation_share + self.test_share < 1,
             "data.validation_share and data.test_share leave nothing to train on. Make their sum less than 1.",

@@ -9,11 +9,11 @@ import numpy as np
 
 from praviC_jax.datasets.augment import augment
 from praviC_jax.datasets.batching import PADDING, ordered_batches, shuffled_batches
-from praviC_jax.datasets.catalogue import NEGATIVE
 from praviC_jax.datasets.clips import Clip
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.datasets.windows import ClipCache, WindowReader
 from praviC_jax.errors import InputError
+from praviC_jax.labels import NO_LABEL
 from praviC_jax.video.convert import centre_crop
 from praviC_jax.video.preprocessing import Preprocessing
 from praviC_jax.video.sample import count_instants
@@ -160,7 +160,7 @@ class _Loader:
                 length[row] = len(frames)
                 video[row, : len(frames)], video[row, len(frames) :] = frames, frames[-1]
         index = np.array([example.clip for example in examples], np.int32)
-        label = np.array([NEGATIVE if i == PADDING else self._labels[i] for i in index], np.int32)
+        label = np.array([NO_LABEL if i == PADDING else self._labels[i] for i in index], np.int32)
         errors = tuple((example.clip, example.error) for example in examples if example.error)
         return Batch(video, length, label, index, errors)
 

@@ -87,7 +87,10 @@ def _deal(units: list[list[str | None]], shares: dict[str, float], seed: int) ->
     # How full each side is of each label, where 1 is its share.
     filled = {side: dict.fromkeys(totals, 0.0) for side in shares}
     sides = ["train"] * len(units)
-    for index in np.random.default_rng(seed).permutation(len(units)).tolist():
+    order = np.random.default_rng(seed).permutation(len(units)).tolist()
+    # A unit that would overfill a side goes first, while the others can still make up for it.
+    room = min(shares.values()) * totals.total()
+    for index in sorted(order, key=lambda index: -len(units[index]) if len(units[index]) > room else 0):
         labels = sorted(units[index], key=str)
         # Training comes first for every label, however rare.
         if all(filled["train"][label] for label in labels):

@@ -37,15 +37,18 @@ def open_dicom(path: Path, fps: float) -> Stills:
         require(0 < count <= path.stat().st_size, f"{path} cannot hold the {count} frames it states. Export it again.")
         times = _times(header, count, fps)
         require(times[-1] > 0, f"{path} states frame times that are not positive. Export it again.")
+        palette = None
+        if header.PhotometricInterpretation == "PALETTE COLOR":
+            entries = np.arange(256, dtype=np.uint8) if header.BitsAllocated == 8 else np.arange(2**16, dtype=np.uint16)
+            palette = pixels.apply_color_lut(entries, header)[:, :3]
+            # Some scanners put 8-bit colours in a 16-bit table.
+            palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
 
     def image(index: int) -> np.ndarray:
         with _as_input_error(path):
             # pydicom turns YBR into RGB by itself.
             values = pixels.pixel_array(path, index=index)
-            if header.PhotometricInterpretation == "PALETTE COLOR":
-                colours = pixels.apply_color_lut(values, header)[..., :3]
-                return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-            return _to_uint8(values, header)
+            return _to_uint8(values, header) if palette is None else palette[values]
 
     return Stills(image, times, view)
 

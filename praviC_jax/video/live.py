@@ -112,19 +112,20 @@ def _open(address: Address, connection: Connection) -> InputContainer:
 
 
 def _open_webcam(device: str, timeout: float) -> InputContainer:
+    options: dict[str, str] = {}
     if sys.platform == "darwin":
         driver, options = "avfoundation", {"framerate": "30"}
     elif sys.platform == "win32":
-        driver, options, device = "dshow", {}, f"video={device}"
+        driver, device = "dshow", f"video={device}"
     else:
-        driver, options, device = "v4l2", {}, f"/dev/video{device}" if device.isdecimal() else device
+        driver, device = "v4l2", f"/dev/video{device}" if device.isdecimal() else device
     require(driver in av.formats_available, f"This build of PyAV has no {driver} webcam driver. Pipe the camera in.")
     return decode.open_container(device, "none", options, format=driver, timeout=timeout)
 
 
 def _is_recording(container: InputContainer) -> bool:
     # A playlist's size is known even while it grows.
-    return bool(container.duration) if container.format.name in ("hls", "dash") else container.size > 0
+    return bool(container.duration) if container.format.name in ("hls", "dash") else (container.size or 0) > 0
 
 
 def _frames(container: InputContainer, address: Address, recording: bool) -> Iterator[Frame]:

@@ -120,6 +120,7 @@ def open_video(source: Source, source_fps: float, threads: bool = True) -> Video
     """Opens any kind of recording, but never a network address. `source_fps` is for those that state no rate."""
     name = _name(source)
     if isinstance(source, bytes):
+        require(source, f"{name} is empty. Prepare the data again.")
         return EncodedVideo(source, name, threads)
     if isinstance(source, np.ndarray):
         return stills.open_array(source, name, source_fps)

@@ -48,10 +48,16 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
 
 
-def open_folder(folder: Path, fps: float) -> Stills:
+def list_images(folder: Path) -> list[Path]:
     """The images in a folder, with 2.jpg before 10.jpg."""
     paths = sorted((path for path in folder.iterdir() if is_image(path.name)), key=_natural_order)
     require(paths, f"{folder} is a folder with no images in it. Give a video file or a folder of its frames.")
+    return paths
+
+
+def open_folder(folder: Path, fps: float) -> Stills:
+    """A folder of frames."""
+    paths = list_images(folder)
     return Stills(lambda index: decode_image(paths[index]), even_times(len(paths), fps))
 
 
