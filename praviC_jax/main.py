@@ -89,7 +89,11 @@ def run(argv: Sequence[str]) -> None:
             "so the demo runs instead. All results below are the demo's."
         )
         config, workdir = load_config("configs/demo.py"), (flags.workdir or Path("runs")) / "demo"
-    importlib.import_module("praviC_jax.commands.runtime").start(flags.coordinator, flags.processes, flags.process)
+    from praviC_jax.commands import runtime  # It imports JAX, which --help and a misspelt flag need not wait for.
+
+    runtime.keep_freed_memory()
+    runtime.use_compilation_cache()
+    runtime.join_hosts(flags.coordinator, flags.processes, flags.process)
     if config.demo_data and not config.data.root and config.mode not in ("stream", "export"):
         config.data.root = str(importlib.import_module("praviC_jax.datasets.demo").generate(workdir / "data"))
     importlib.import_module(f"praviC_jax.commands.{config.mode}").run(config, workdir)

@@ -19,7 +19,7 @@ from praviC_jax.errors import require
 from praviC_jax.files import replace_file
 from praviC_jax.layers.lowering import on_cpu
 from praviC_jax.model import Model
-from praviC_jax.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
+from praviC_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from praviC_jax.training.optimisers import make_optimiser, plateau_factor
 from praviC_jax.training.options import TrainOptions
 from praviC_jax.training.step import Arrays, Objective, Stepper, Sums, TrainState, unreplicate
