@@ -53,6 +53,7 @@ def import_model(
         network: Fields of the network to override, such as `dropout`.
     """
     require(preset is None or preset in PRESETS, f"There is no preset {preset!r}; there are {', '.join(PRESETS)}.")
+    require(std is None or max(std, default=0) <= 1, f"std must be on the 0-1 scale, not {std}. Divide it by 255.")
     names = _read_names(Path(classes)) if isinstance(classes, str | os.PathLike) else classes
     path = Path(checkpoint).expanduser()
     if str(checkpoint) in PUBLISHED and not path.is_file():

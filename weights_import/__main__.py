@@ -39,6 +39,9 @@ def run(checkpoint: str, out: Path, overwrite: bool, **settings: object) -> None
     from praviC_jax.model_folder import check_destination, save
     from praviC_jax.pretrained import import_model
 
+    require(
+        overwrite or not (out / "model.json").exists(), f"{out} already holds a model. Add --overwrite to replace it."
+    )
     check_destination(out, overwrite)
     for path in (checkpoint, settings["classes"]):
         inside = path and Path(str(path)).exists() and out.resolve() in Path(str(path)).resolve().parents
@@ -51,7 +54,7 @@ def run(checkpoint: str, out: Path, overwrite: bool, **settings: object) -> None
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     flags = parse(argv)
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", stream=sys.stdout)  # What it chose is this command's result.
     logging.getLogger("praviC_jax").setLevel(logging.INFO)
     try:
         run(**vars(flags))

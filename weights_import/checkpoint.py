@@ -120,7 +120,8 @@ def _why_unreadable(error: str, kind: str) -> str:
         return f"It holds a Python object ({named[1]}), and loading that could run code. {remedy}"
     if "TorchScript" in error:
         return f"It is a TorchScript program, not a state dict. {remedy}"
-    return f"It is damaged or cut off, or is a {'zip' if kind == 'zip' else 'pickle'} file of another kind. Download it again."
+    container = "zip" if kind == "zip" else "pickle"
+    return f"It is damaged or cut off, or is a {container} file that torch.save did not write. Download it again."
 
 
 def _unwrap(contents: Any, tensor: type) -> dict[str, Any]:

@@ -45,8 +45,8 @@ def _text_rows(text: str) -> list[list[str]]:
     for delimiter in "\t,;|":
         rows = [_cells(line, delimiter) for line in lines]
         # In a table, the rows with a number follow any title and header.
-        numbered = [len(row) == 2 and any(map(_NUMBER.fullmatch, row)) for row in rows]
-        if 2 * sum(numbered) > len(rows):
+        numbered = [len(row) > 1 and any(map(_NUMBER.fullmatch, row)) for row in rows]
+        if rows and 2 * sum(numbered) >= len(rows):
             return rows[numbered.index(True) :]
     counted = [re.fullmatch(r"(\d+)[.:)]?\s+(.+)", line) for line in lines]
     if len(lines) > 1 and all(counted) and min(int(match[1]) for match in counted if match) <= 1:

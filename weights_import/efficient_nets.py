@@ -77,15 +77,16 @@ def _family(
     kernel: str,
     tables: Callable[[Fields], list[Table]],
     fields: Callable[[State], Fields] = lambda state: {},
+    inputs: int = 1,
 ) -> Family:
     def recognises(state: State) -> bool:
-        # The image networks of the same names have the same keys, with 2D kernels.
-        return any(value.ndim == 5 and re.match(kernel, key) for key, value in state.items())
+        # Names alone would not do: image networks and 3D ResNets have some of the same.
+        return any(value.shape[1:] == (inputs, 3, 3, 3) and re.match(kernel, key) for key, value in state.items())
 
     return Family(name, name, recognises, tables, _CLASSIFIER, ("jester", "kinetics600"), fields)
 
 
-SQUEEZENET = _family("SqueezeNet", r"features\.\d+\.expand3x3\.", _squeezenet)
-SHUFFLENET = _family("ShuffleNet", r"layer\d\.\d\.conv3\.weight", _shufflenet, _shufflenet_width)
+SQUEEZENET = _family("SqueezeNet", r"features\.\d+\.expand3x3\.", _squeezenet, inputs=16)
+SHUFFLENET = _family("ShuffleNet", r"layer\d\.\d\.conv2\.", _shufflenet, _shufflenet_width)
 SHUFFLENET_V2 = _family("ShuffleNetV2", r"features\.\d+\.banch2\.", _shufflenet_v2, _shufflenet_v2_width)
-MOBILENET_V2 = _family("MobileNetV2", r"features\.\d+\.conv\.6\.", _mobilenet_v2, _mobilenet_v2_width)
+MOBILENET_V2 = _family("MobileNetV2", r"features\.\d+\.conv\.3\.", _mobilenet_v2, _mobilenet_v2_width)

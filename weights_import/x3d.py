@@ -73,7 +73,7 @@ class _Names:
             lambda state: recognises(state) and has_key(f"{self.stem['spatial'].layer}|{self.last.layer}")(state),
             self.tables,
             self.head["classifier"].layer,
-            ("x3d_m", "x3d_xs", "x3d_s", "x3d_l"),
+            ("x3d_m", "x3d_s", "x3d_xs", "x3d_l"),
             self.fields,
         )
 

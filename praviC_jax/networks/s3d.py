@@ -48,7 +48,7 @@ class HeadPool(nn.Module):
 
     @nn.compact
     def __call__(self, x: Video) -> Video:
-        return AvgPool((min(2, len(x)), min(7, x.shape[2]), min(7, x.shape[3])))(x) if len(x) else x
+        return AvgPool((min(2, len(x)), min(7, x.shape[2]), min(7, x.shape[3])))(x)
 
 
 class S3D(ConvNetwork):

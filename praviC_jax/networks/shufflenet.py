@@ -32,8 +32,9 @@ class Unit(nn.Module):
             return nn.relu(x + Conv(self.width, groups=GROUPS, norm=True, name="project")(y))
         y = Conv(self.width - inputs, groups=GROUPS, norm=True, name="project")(y)
         if context_of(self).offline and len(x) % 2:
-            # The original fails here, as its pool is one step short. Repeating the last step lets any length through.
-            x = jnp.concatenate([x, x[-1:]])
+            # The original fails here, as its pool is one step short. Zeros, which the convolution reads too, fill it.
+            context_of(self).record_stride(len(x), len(x) + 1, 1)
+            x = jnp.concatenate([x, jnp.zeros_like(x[-1:])])
         return nn.relu(jnp.concatenate([y, AvgPool((2, 3, 3), 2, (0, 1, 1))(x)], -1))
 
 

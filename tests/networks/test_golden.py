@@ -11,6 +11,8 @@ from safetensors.numpy import save_file
 import praviC_jax as pv
 from weights_import.__main__ import main
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 STRIDES = {
     "x3d_pytorchvideo": 1,
     "x3d_pytorchvideo_l": 1,
