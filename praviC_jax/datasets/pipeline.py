@@ -145,7 +145,7 @@ class _Loader:
             first = starts[0 if rng is None else rng.integers(len(starts))]
             frames = self._reader.read(clip, range(first, first + length), range(starts[0], starts[-1] + length))
         except InputError as error:
-            return _Example(index, error=f"{clip.path}: {error}" if clip.fetch else str(error))
+            return _Example(index, error=str(error) if str(clip.path) in str(error) else f"{clip.path}: {error}")
         if rng is None:
             return _Example(index, centre_crop(frames, self._size))
         return _Example(index, augment(frames, self._size, self._options, rng))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from praviC_jax.errors import require
+from praviC_jax.errors import InputError, require
 from praviC_jax.video.frame import MAX_PIXELS, Frame, View
 from praviC_jax.video.preprocessing import Preprocessing
 
@@ -83,7 +83,10 @@ def _scale(reformatter: VideoReformatter, picture: av.VideoFrame, view: View, si
     height, width = size[::-1] if view.transpose else size
     same_size = (height, width) == (picture.height, picture.width)
     interpolation = Interpolation.BILINEAR if same_size else _SCALING
-    rgb = reformatter.reformat(picture, width, height, "rgb24", interpolation=interpolation, threads=1)
+    try:
+        rgb = reformatter.reformat(picture, width, height, "rgb24", interpolation=interpolation, threads=1)
+    except av.FFmpegError as error:
+        raise InputError("FFmpeg cannot convert this video's colours to RGB. Encode it again as BT.709.") from error
     return view.upright(rgb.to_ndarray())
 
 

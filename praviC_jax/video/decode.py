@@ -41,13 +41,14 @@ def video_stream(container: InputContainer, name: str, threads: bool = True) -> 
     # FFmpeg would render a text file as a scrolling terminal.
     require(streams and container.format.name != "tty", f"{name} has no video stream. Give a video file.")
     stream = streams[0]
-    require(stream.codec_context, f"{name} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
-    check_size(*View(_pixel_aspect(stream)).size(stream.height, stream.width), name)
-    stream.codec_context.options = dict(_DECODER_OPTIONS)
-    if threads and stream.height * stream.width > _THREADED_PIXELS:
-        stream.thread_type = "AUTO"
+    codec = stream.codec_context
+    require(codec, f"{name} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
+    check_size(*View(_pixel_aspect(stream)).size(codec.height, codec.width), name)
+    codec.options = dict(_DECODER_OPTIONS)
+    if threads and codec.height * codec.width > _THREADED_PIXELS:
+        codec.thread_type = "AUTO"
     else:
-        stream.thread_count = 1
+        codec.thread_count = 1
     return stream
 
 
@@ -62,6 +63,8 @@ def decode(stream: av.VideoStream, name: str) -> Iterator[av.VideoFrame]:
     container = stream.container
     assert isinstance(container, InputContainer)
     for packet in container.demux(stream):
+        if not packet.size and packet.pts is not None:  # Theora's "show the last frame again".
+            continue
         try:
             pictures = stream.decode(packet)
         except av.FFmpegError:

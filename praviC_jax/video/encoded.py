@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from praviC_jax.video.frame import Frame
 _LOOKAHEAD = 4
 # Decoding through this many frames is about as quick as seeking.
 _SEEK_FRAMES = 16
+# The header of a whole file may overstate its length by the delay of its B-frames.
+_OVERSTATED_FRAMES = 3.5
 
 
 class EncodedVideo:
@@ -29,18 +33,19 @@ class EncodedVideo:
     def frames(self, start: float = 0.0) -> Iterator[Frame]:
         """Every frame in order, from one at or before `start`."""
         lookahead = _LOOKAHEAD if self._stream.codec_context.has_b_frames else 0
-        end = longest = 0.0
+        time, end, interval = math.inf, 0.0, 1 / self.fps
         try:
             pictures = self._seek(start) if start * self.fps > _SEEK_FRAMES else self._pictures
             for frame in decode.timed_frames(pictures, self._stream, self._name, self._origin, lookahead):
-                end, longest = frame.time + frame.duration, max(longest, frame.duration)
+                interval = max(interval, frame.duration, frame.time - time)
+                time, end = frame.time, frame.time + frame.duration
                 yield frame
         except av.FFmpegError as error:
             raise decode.unreadable(self._name, error) from error
         # Other formats only estimate their duration, or count the sound's.
         if self.duration and self._container.format.name.startswith(("mov", "avi", "matroska")):
             require(
-                end > self.duration - 2.5 * max(longest, 1 / self.fps),
+                end > self.duration - _OVERSTATED_FRAMES * interval,
                 f"{self._name} is cut short: it ends at {end:.2f} s of {self.duration:.2f} s. Copy it again.",
             )
 
@@ -98,8 +103,8 @@ class EncodedVideo:
             return stream.frames * tick
         if stream.duration:
             end = ((stream.start_time or 0) + stream.duration) * tick
-        elif (tag := stream.metadata.get("DURATION", "")).count(":") == 2:
-            hours, minutes, seconds = map(float, tag.split(":"))
+        elif tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            hours, minutes, seconds = map(float, tag.groups())
             end = 3600 * hours + 60 * minutes + seconds
         elif container.duration and len(container.streams) == 1:
             end = container.duration / av.time_base

@@ -56,7 +56,8 @@ class VideoWriter:
             f"A frame must be uint8 [height, width, 3], not {frame.dtype} {list(frame.shape)}.",
         )
         stream = self._stream = self._stream or self._add_stream(frame.shape[0], frame.shape[1])
-        picture = _with_palette(frame, stream) if stream.pix_fmt == "pal8" else self._reformat(frame, stream)
+        codec = stream.codec_context
+        picture = _with_palette(frame, codec) if codec.pix_fmt == "pal8" else self._reformat(frame, codec)
         picture.pts, picture.time_base = self._count, 1 / self._rate
         self._container.mux(stream.encode(picture))
         self._count += 1
@@ -82,13 +83,13 @@ class VideoWriter:
         if error is None:
             raise failure
 
-    def _reformat(self, frame: np.ndarray, stream: av.VideoStream) -> av.VideoFrame:
-        is_yuv = stream.pix_fmt != "rgb24"
+    def _reformat(self, frame: np.ndarray, codec: av.VideoCodecContext) -> av.VideoFrame:
+        is_yuv = codec.pix_fmt != "rgb24"
         return self._reformatter.reformat(
             picture_of(frame),
-            stream.width,
-            stream.height,
-            stream.pix_fmt,
+            codec.width,
+            codec.height,
+            codec.pix_fmt,
             dst_colorspace=Colorspace.ITU601 if is_yuv else None,
             dst_color_range=ColorRange.MPEG if is_yuv else None,
             interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
@@ -98,18 +99,19 @@ class VideoWriter:
     def _add_stream(self, height: int, width: int) -> av.VideoStream:
         stream = self._container.add_stream(self._codec, self._rate, dict(self._options))
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = height, width
+        codec = stream.codec_context
+        codec.height, codec.width = height, width
         # Players prefer 4:2:0, which needs even sides.
         yuv = "yuv444p" if height % 2 or width % 2 else "yuv420p"
-        stream.pix_fmt = {"gif": "pal8", "libx264rgb": "rgb24"}.get(self._codec, yuv)
-        if stream.pix_fmt == yuv:
-            stream.codec_context.colorspace, stream.codec_context.color_range = _SMPTE170M, ColorRange.MPEG
+        codec.pix_fmt = {"gif": "pal8", "libx264rgb": "rgb24"}.get(self._codec, yuv)
+        if codec.pix_fmt == yuv:
+            codec.colorspace, codec.color_range = _SMPTE170M, ColorRange.MPEG
         return stream
 
 
-def _with_palette(frame: np.ndarray, stream: av.VideoStream) -> av.VideoFrame:
+def _with_palette(frame: np.ndarray, codec: av.VideoCodecContext) -> av.VideoFrame:
     """A GIF frame with its own 255 best colours. FFmpeg would dither to a fixed palette."""
-    image = Image.fromarray(frame).resize((stream.width, stream.height)).quantize(255)
+    image = Image.fromarray(frame).resize((codec.width, codec.height)).quantize(255)
     colours = np.reshape(image.getpalette() or [], (-1, 3))
     argb = np.full((256, 4), 255, np.uint8)
     argb[: len(colours), 1:] = colours

@@ -23,7 +23,8 @@ def encode(path, frames, fps=25, *, codec="libx264", pix_fmt="yuv420p", options=
     """Writes frames at `fps`, or at the multiples `ticks` of 1 / fps."""
     with av.open(str(path), "w", container_options=muxer) as container:
         stream = container.add_stream(codec, fps, options or ({"crf": "4"} if codec == "libx264" else {}))
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pix_fmt
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames[0].shape[:2], pix_fmt
         if setup:
             setup(stream)
         for index, image in enumerate(frames):

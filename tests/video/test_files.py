@@ -1,6 +1,7 @@
 import csv
 import gc
 import socket
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -45,6 +46,23 @@ def test_a_truncated_file_is_not_taken_for_a_short_one(tmp_path, name, muxer):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match="cut short"):
         read_video(path)
+
+
+def test_an_avi_that_overstates_its_length_by_its_b_frames_is_whole(tmp_path):
+    def double_the_clock(stream):
+        stream.time_base = Fraction(1, 50)
+
+    options = {"crf": "4", "x264-params": "b-adapt=0:scenecut=0"}
+    path = encode(tmp_path / "a.avi", numbered(20), options=options, setup=double_the_clock)
+    assert numbers(read_video(path)) == list(range(20))
+
+
+def test_colours_that_ffmpeg_cannot_convert_are_bad_input(tmp_path):
+    def tag_as_ycgco(stream):
+        stream.codec_context.colorspace = 8
+
+    with pytest.raises(InputError, match="colours"):
+        read_video(encode(tmp_path / "a.mp4", numbered(2), setup=tag_as_ycgco))
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
