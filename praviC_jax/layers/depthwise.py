@@ -15,6 +15,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from praviC_jax.errors import require
 from praviC_jax.layers.context import Triple, Video
 
 Kernel = Float[Array, "time height width channels"]
@@ -37,6 +38,8 @@ def pad_once(x: Video, padding: Sequence[tuple[int, int]], fill: float = 0.0) ->
 def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1, 1, 1)) -> list[Video]:
     """Returns what each position of an unpadded window reads, in row-major order."""
     size = [(n - (k - 1) * d - 1) // s + 1 for n, k, s, d in zip(extent(x), kernel, stride, dilation, strict=True)]
+    require(size[0] > 0, "The clip is too short for this offline network. Give it more frames.")
+    require(min(size) > 0, "The frames are too small for this network. Choose a larger size.")
     return [_crop(x, offset, size, stride) for offset in _offsets(kernel, dilation)]
 
 
