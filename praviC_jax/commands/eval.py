@@ -1,20 +1,23 @@
-"""`--mode=eval`: scores a model on one split, and writes the report."""
+"""`eval`: scores a model on one split, and writes the report."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from ml_collections import ConfigDict
 
-from praviC_jax.datasets.catalogue import load_clips, read_clips
+from praviC_jax.commands.held_out import held_out_clips, with_model_length
+from praviC_jax.commands.models import model_folder, open_model
+from praviC_jax.datasets.catalogue import read_clips
 from praviC_jax.datasets.clips import Clip
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.errors import require
 from praviC_jax.evaluation.metrics import summarise
 from praviC_jax.evaluation.options import EvalOptions
 from praviC_jax.evaluation.predict import predict
-from praviC_jax.evaluation.report import describe, write_report
+from praviC_jax.evaluation.report import FILES, describe, write_report
 from praviC_jax.model import Model
 from praviC_jax.records import build_record
 
@@ -22,37 +25,48 @@ logger = logging.getLogger(__name__)
 
 
 def run(config: ConfigDict, workdir: Path) -> None:
-    from praviC_jax.commands.models import open_model
-
-    report_on(open_model(config, workdir), config, workdir)
+    model = open_model(config, workdir)
+    options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
+    clips = clips_to_score(data, options.split, model_folder(config, workdir))
+    _report(model, clips, with_model_length(data, model), options, workdir, {})
 
 
 def report_on(model: Model, config: ConfigDict, workdir: Path, extra: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Evaluates `model` as `config` says, and returns the report with `extra` added. Process 0 writes it."""
+    """Evaluates the model trained in `workdir`, and returns the report with `extra` added. Process 0 writes it."""
     options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
-    clips = _clips_to_score(data, options.split)
-    if options.window:
-        require(not model.offline, "An offline model has no sliding head. Set eval.window=0, or temporal=delayed.")
-        model = model.replace(monitor=True, frames=options.window)
-    predictions = predict(model, clips, data, options.batch_size)
-    setting = {"split": options.split, "temporal": getattr(model.network, "temporal", None), "window": options.window}
-    report = summarise(predictions, model.threshold) | setting | (extra or {})
-    if jax.process_index() == 0:
-        logger.info("%s", describe(report))
-        write_report(report, predictions, workdir)
-        logger.info("Wrote report.json, report.html and predictions.csv in %s.", workdir)
-    return report
+    return _report(model, clips_to_score(data, options.split, workdir / "model"), data, options, workdir, extra or {})
 
 
-def _clips_to_score(data: DataOptions, split: str) -> list[Clip]:
-    everything = read_clips(data) if split == "all" else load_clips(data)
-    clips = [clip for clip in everything if split in ("all", clip.split)]
-    hint = f"If the model has seen none of the data, eval.split=all scores all {len(everything)} clips."
+def clips_to_score(data: DataOptions, split: str, folder: Path) -> list[Clip]:
+    """Returns the clips of `eval.split`, for the model in `folder`."""
+    if split == "all":
+        return read_clips(data)
+    clips = held_out_clips(data, split, folder)
+    hint = "If the model has seen none of this data, --config.eval.split=all scores every clip."
     require(clips, f"The data's {split} split is empty. {hint}")
+    logger.info("Scoring the %s split. %s", split, hint)
+    return clips
+
+
+def _report(
+    model: Model, clips: Sequence[Clip], data: DataOptions, options: EvalOptions, workdir: Path, extra: dict[str, Any]
+) -> dict[str, Any]:
     require(
         all(clip.label is not None for clip in clips),
         "Evaluation needs a label on every clip. Label them, or use --mode=agreement, which needs none.",
     )
-    if len(clips) < len(everything):
-        logger.info("Scoring the %d clips of the %s split. %s", len(clips), split, hint)
-    return clips
+    require(
+        Path(data.root).resolve() not in [(workdir / name).resolve() for name in FILES],
+        f"The report would replace the manifest {data.root}. Rename that, or use another --workdir.",
+    )
+    if options.window:
+        require(not model.offline, "An offline model has no sliding head. Use eval.window=0, or temporal=delayed.")
+        model = model.replace(monitor=True, frames=options.window)
+    predictions = predict(model, clips, data, options.batch_size)
+    setting = {"split": options.split, "temporal": getattr(model.network, "temporal", None), "window": options.window}
+    report = setting | summarise(predictions, model.threshold) | extra
+    if jax.process_index() == 0:
+        logger.info("%s", describe(report))
+        write_report(report, predictions, workdir)
+        logger.info("The full report is %s.", workdir / "report.html")
+    return report

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from praviC_jax.evaluation.predictions import Predictions
 from praviC_jax.labels import NO_LABEL
@@ -50,14 +50,17 @@ def summarise(predictions: Predictions, threshold: float | None) -> dict[str, An
         }
     elif not positive.all():
         summary |= {"false_alarm_rate": _mean(decisions.decided[~positive]), "background_clips": int((~positive).sum())}
+    frames = int(predictions.lengths.max())
     return summary | {
         "threshold": threshold,
         "fps": predictions.fps,
-        "frames": int(predictions.lengths.max()),
+        "frames": frames,
         "views": 1,
         "clips": len(predictions),
         "unreadable_count": len(predictions.unreadable),
         "unreadable": list(predictions.unreadable),
+        "undecided_count": int((ranked & ~decisions.decided).sum()),
+        "exit_counts": np.bincount(decisions.exit_frame[ranked & decisions.decided], minlength=frames).tolist(),
     }
 
 
@@ -66,15 +69,24 @@ def ranked_clips(predictions: Predictions) -> Bool[np.ndarray, "clips"]:
     return (predictions.labels != NO_LABEL) | predictions.binary
 
 
+def confusion(predictions: Predictions, threshold: float | None) -> tuple[list[str], Int[np.ndarray, "labels answers"]]:
+    """Returns the classes that occur, and how often each label got each answer. The diagonal is what was right."""
+    labels, decisions = predictions.labels, predictions.decide(threshold)
+    classes, (rows, columns) = np.unique(np.stack([labels, decisions.answer]), return_inverse=True)
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (rows, columns), 1)
+    return predictions.names(classes), counts
+
+
 def trade_off(predictions: Predictions) -> TradeOff:
     """Returns accuracy at exit and mean exit frame over the whole range of thresholds.
 
     Decisions change only where the threshold passes a clip's best score so far, so those are the ones to try.
-    Where they are too many to draw, it takes evenly spaced ranks.
+    Where they are too many to draw, it takes evenly spaced ranks. Every hundredth is added, for look-up.
     """
     scores = np.unique(np.maximum.accumulate(predictions.digest.top, axis=1))
     ranks = np.linspace(0, len(scores) - 1, _CURVE_POINTS).round().astype(int)
-    thresholds = np.union1d(scores[ranks], [0, 1])
+    thresholds = np.union1d(scores[ranks], np.arange(101) / 100)
     ranked = ranked_clips(predictions)
     decisions = map(predictions.decide, thresholds)
     points = np.array([(_mean(d.correct), _mean(d.exit_frame[ranked])) for d in decisions], float)

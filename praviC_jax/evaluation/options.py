@@ -3,8 +3,9 @@
 import dataclasses
 
 from praviC_jax.errors import require
+from praviC_jax.records import require_choices, require_ranges
 
-RISKS = ("auto", "early_error", "false_alarm", "miss")
+_MAX_SEED = 2**31 - 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,12 +23,8 @@ class EvalOptions:
     window: int = 0
 
     def __post_init__(self) -> None:
-        require(
-            self.split in ("test", "validation", "train", "all"),
-            f"eval.split must be test, validation, train or all, not {self.split!r}.",
-        )
-        require(1 <= self.batch_size <= 65_536, f"eval.batch_size must be from 1 to 65536, not {self.batch_size}.")
-        require(0 <= self.window <= 100_000, f"eval.window must be from 0 to 100000, not {self.window}.")
+        require_choices(self, "eval", split=("test", "validation", "train", "all"))
+        require_ranges(self, "eval", batch_size=(1, 65_536), window=(0, 100_000))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +49,8 @@ class CalibrateOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require(self.risk in RISKS, f"calibrate.risk must be one of {', '.join(RISKS)}, not {self.risk!r}.")
+        require_choices(self, "calibrate", risk=("auto", "early_error", "false_alarm", "miss"))
+        require_ranges(self, "calibrate", seed=(0, _MAX_SEED))
         for name in ("alpha", "delta"):
             value = getattr(self, name)
             require(0 < value < 1, f"calibrate.{name} must be above 0 and below 1, not {value}.")
@@ -61,7 +59,6 @@ class CalibrateOptions:
             f"calibrate.split cannot be {self.split!r}: training clips void the guarantee, and test clips the test. "
             "Use validation, or give other clips as calibrate.manifest.",
         )
-        require(0 <= self.seed < 2**32, f"calibrate.seed must be from 0 to {2**32 - 1}, not {self.seed}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,6 +78,7 @@ class SweepOptions:
     baseline_lambdas: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
+        require_choices(self, "sweep", baseline_loss=("per_class", "softmax"))
         for name in ("lambdas", "baseline_lambdas", "seeds"):
             values = getattr(self, name)
             require(isinstance(values, tuple), f"sweep.{name} must be a tuple such as '(0, 1)', not {values!r}.")
@@ -90,6 +88,6 @@ class SweepOptions:
             require(isinstance(lam, int | float) and 0 <= lam <= 1, f"Each lambda must be from 0 to 1, not {lam!r}.")
         for seed in self.seeds:
             require(
-                isinstance(seed, int) and 0 <= seed < 2**32,
-                f"sweep.seeds must be whole numbers from 0 to {2**32 - 1}, not {seed!r}.",
+                isinstance(seed, int) and 0 <= seed <= _MAX_SEED,
+                f"sweep.seeds must be whole numbers from 0 to {_MAX_SEED}, not {seed!r}.",
             )

@@ -1,6 +1,7 @@
 """What is kept of a model's outputs on many clips: enough to replay its decisions at any threshold."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -85,12 +86,12 @@ class Predictions:
         """The normalised exit time. A model that must wait for the last frame has 1."""
         return self.digest.net if self.stride else np.ones(len(self))
 
-    @property
+    @functools.cached_property
     def peak_answer(self) -> PerClip:
         """The top-1 of the peak scores."""
         return self._top1(self.digest.predicted, self.digest.top.max(1))
 
-    @property
+    @functools.cached_property
     def last_answer(self) -> PerClip:
         """The top-1 of the scores at the last frame."""
         return self.answer_at(self.lengths - 1)
@@ -109,8 +110,9 @@ class Predictions:
         at_end = NO_LABEL if self.binary and threshold is not None else self.digest.predicted
         answer = np.where(decided, self.digest.best[clips, step], at_end)
         exit_frame = np.where(decided, step * self.stride, self.lengths - 1) if self.stride else self.lengths - 1
-        idle = (self.labels == NO_LABEL) & (not self.binary)
-        return Decisions(answer, decided, exit_frame, np.where(idle, ~decided, answer == self.labels))
+        if not self.binary:  # Background has no score of its own, so silence is its answer.
+            answer = np.where((self.labels == NO_LABEL) & ~decided, NO_LABEL, answer)
+        return Decisions(answer, decided, exit_frame, answer == self.labels)
 
     def names(self, labels: PerClip) -> list[str]:
         """The class names for labels or answers."""

@@ -1,6 +1,7 @@
 """Results as JSON, CSV and Markdown. Names and paths come from users, and stay text in each."""
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,10 +15,14 @@ Table = Sequence[Sequence[str]]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     with replace_file(path) as partial:
-        # A file name that is not valid Unicode must not cost the report.
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    # A file name that is not valid Unicode must not cost the report.
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -26,12 +31,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
     """Writes rows, with a quote before any text that a spreadsheet would run as a formula."""
-    with (
-        replace_file(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        # Quoted, so that a spreadsheet that splits at semicolons cannot start a cell in the middle of a name.
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_defuse, row) for row in rows)
+    text = io.StringIO()
+    # Quoted, so that a spreadsheet that splits at semicolons cannot start a cell in the middle of a name.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_defuse, row) for row in rows)
+    write_text(path, text.getvalue())
 
 
 def markdown(table: Table) -> str:
