@@ -2,7 +2,7 @@
 
 Tokens are [batch, time, n, width], where n counts a square grid of patches, after one CLS token if there is one.
 Queries, keys and values are [batch, heads, time, n, d]. A block is three steps, so that a stream can cache between
-them: `queries` and `keys_values`, then `attend`, then `finish`.
+them: `queries` and `keys_values`, then `attend`, then `finish`. The network gives the weights their first values.
 """
 
 import functools
@@ -17,7 +17,7 @@ from jaxtyping import Array, Float, Int
 
 from praviC_jax.layers.depthwise import pad_once, taps
 from praviC_jax.layers.lowering import convolve
-from praviC_jax.layers.relative_positions import PositionTable, normal, resize, spatial_scores, table_rows
+from praviC_jax.layers.relative_positions import PositionTable, resize, spatial_scores, table_rows
 
 Tokens = Float[Array, "batch time n width"]
 Heads = Float[Array, "batch heads time n d"]
@@ -29,8 +29,7 @@ Stride = tuple[int, int]
 
 MLP_RATIO = 4
 
-Linear = functools.partial(nn.Dense, kernel_init=normal, bias_init=nn.initializers.constant(0.02))
-Norm = functools.partial(nn.LayerNorm, epsilon=1e-6, bias_init=nn.initializers.constant(0.02), use_fast_variance=False)
+Norm = functools.partial(nn.LayerNorm, epsilon=1e-6, use_fast_variance=False)
 
 
 def grid_of(n: int) -> tuple[int, int]:
@@ -56,7 +55,7 @@ class Pooling(nn.Module):
 
     @nn.compact
     def __call__(self, x: Tokens) -> Heads:
-        kernel = self.param("kernel", normal, (self.duration, 3, 3, 1, x.shape[-1] // self.heads))
+        kernel = self.param("kernel", nn.initializers.zeros, (self.duration, 3, 3, 1, x.shape[-1] // self.heads))
         in_time, in_space = self.stride
 
         def pool(grid: Array) -> Array:
@@ -82,8 +81,8 @@ class Block(nn.Module):
 
     def setup(self) -> None:
         self.norm1, self.norm2 = Norm(), Norm()
-        self.query, self.key, self.value, self.output, self.widen = (Linear(self.width) for _ in range(5))
-        self.expand, self.contract = Linear(MLP_RATIO * self.width), Linear(self.width)
+        self.query, self.key, self.value, self.output, self.widen = (nn.Dense(self.width) for _ in range(5))
+        self.expand, self.contract = nn.Dense(MLP_RATIO * self.width), nn.Dense(self.width)
         self.pool_query = Pooling(self.heads, self.stride, self.duration)
         self.pool_key, self.pool_value = (Pooling(self.heads, self.kv_stride, self.duration) for _ in range(2))
         self.vertical, self.horizontal, self.temporal = (PositionTable(self.width // self.heads) for _ in range(3))
@@ -113,18 +112,22 @@ class Block(nn.Module):
 
     def attend(self, q: Heads, k: Heads, v: Heads, ages: Ages | None = None) -> tuple[Tokens, Weights]:
         """Returns the projected output of attention, and its weights."""
-        flat_q, flat_k, flat_v = (rearrange(x, "b h t n d -> b h (t n) d") for x in (q, k, v))
-        scores = jnp.einsum("bhqd,bhkd->bhqk", flat_q * q.shape[-1] ** -0.5, flat_k, preferred_element_type=jnp.float32)
-        positions = self.space_scores(q, k)[..., None, :] + self.time_scores(q, k, ages)[..., None]
-        shape = (*q.shape[:4], *k.shape[2:4])
-        weights = jax.nn.softmax(scores + jnp.broadcast_to(positions, shape).reshape(scores.shape)).astype(v.dtype)
-        mixed = jnp.einsum("bhqk,bhkd->bhqd", weights, flat_v).reshape(q.shape) + q
-        return self.output(rearrange(mixed, "b h t n d -> b t n (h d)")), weights.reshape(shape)
+        flat_q, flat_k, flat_v = (rearrange(x, "b h t n d -> b h (t n) d") for x in (q * q.shape[-1] ** -0.5, k, v))
+        flat = jnp.einsum("bhqd,bhkd->bhqk", flat_q, flat_k, preferred_element_type=jnp.float32)
+        scores = flat.reshape(*q.shape[:4], *k.shape[2:4]) + self.space_scores(q, k)[..., None, :]
+        scores += self.time_scores(q, k, ages)[..., None]
+        # The softmax divides after the product with the values, where there is far less to divide.
+        flat = scores.reshape(flat.shape)
+        odds = jnp.exp(flat - jax.lax.stop_gradient(flat.max(-1, keepdims=True)))
+        total = odds.sum(-1, keepdims=True)
+        mixed = jnp.einsum("bhqk,bhkd->bhqd", odds.astype(v.dtype), flat_v, preferred_element_type=jnp.float32) / total
+        heads = mixed.astype(q.dtype).reshape(q.shape) + q
+        return self.output(rearrange(heads, "b h t n d -> b t n (h d)")), (odds / total).reshape(scores.shape)
 
     def finish(self, skip: Tokens, attended: Tokens) -> Tokens:
         """Adds the output of attention to the skip connection, then the MLP's."""
         x = skip + self.branch(attended, 0)
-        return x + self.branch(self.contract(nn.gelu(self.expand(self.norm2(x)), approximate=False)), 1)
+        return x + self.branch(self.contract(_gelu(self.expand(self.norm2(x)))), 1)
 
     def branch(self, x: Tokens, number: int) -> Tokens:
         return self.drop(x, deterministic=not self.has_rng("dropout"))
@@ -172,7 +175,7 @@ class FusionBlock(Block):
     def setup(self) -> None:
         super().setup()
         self.norm_memory = Norm()
-        self.gains = [self.param(f"gamma_{i}", nn.initializers.constant(0.5), (self.width,)) for i in (1, 2)]
+        self.gains = [self.param(f"gamma_{i}", nn.initializers.ones, (self.width,)) for i in (1, 2)]
 
     def __call__(self, x: Tokens, memory: tuple[Heads, Heads]) -> Tokens:  # type: ignore[override]
         attended, _ = self.attend(split_heads(self.query(self.norm1(x)), self.heads), *memory)
@@ -187,6 +190,15 @@ class FusionBlock(Block):
 
 
 def _max_pool(grid: Array, stride: Stride) -> Array:
-    strides = (stride[0], stride[1], stride[1])
-    padded = pad_once(grid, [(step - 1, step - 1) for step in strides], -math.inf)
-    return functools.reduce(jnp.maximum, taps(padded, [2 * step - 1 for step in strides], strides))
+    """Takes the maximum of three along each strided axis in turn, which has a cheaper gradient than all at once."""
+    for strides in (stride[0], 1, 1), (1, stride[1], 1), (1, 1, stride[1]):
+        if max(strides) > 1:
+            padded = pad_once(grid, [(step - 1, step - 1) for step in strides], -math.inf)
+            grid = functools.reduce(jnp.maximum, taps(padded, [2 * step - 1 for step in strides], strides))
+    return grid
+
+
+def _gelu(x: Array) -> Array:
+    """The exact GELU. `nn.gelu` goes through erfc, which is slower."""
+    wide = x.astype(jnp.float32)
+    return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)

@@ -9,8 +9,6 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float, Int
 
-normal = nn.initializers.normal(0.02)
-
 
 class PositionTable(nn.Module):
     """One row per distance. It is resized to the length in use, so the same weights serve other lengths."""
@@ -21,7 +19,7 @@ class PositionTable(nn.Module):
     def __call__(self, length: int) -> Float[Array, "2*length-1 d"]:
         shape = (2 * length - 1, self.width)
         # Unlike `self.param`, this accepts a stored table of another shape.
-        table = self.variable("params", "table", lambda: normal(self.make_rng("params"), shape)).value
+        table = self.variable("params", "table", jnp.zeros, shape).value
         return resize(table, length)
 
 

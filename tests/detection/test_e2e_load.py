@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from praviC_jax.errors import InputError
+from praviC_jax.networks.catalogue import build_network
 from praviC_jax.networks.e2e_load import E2ELoad
 
 SIZE, CHUNKS, SPAN = 10, 12, 3
@@ -158,9 +159,14 @@ def test_attention_maps_put_the_newest_chunk_last():
 
 
 def test_description_survives_json():
-    fields = json.loads(json.dumps(TINY.describe()))
-    assert fields.pop("name") == "E2ELoad"
-    assert E2ELoad(**{name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}) == TINY
+    assert build_network(json.loads(json.dumps(TINY.describe()))) == TINY
+
+
+def test_fresh_weights():
+    fusion = TINY.initialise(jax.random.key(0), SIZE)["params"]["fuse"]
+    assert np.std(fusion["expand"]["kernel"]) == pytest.approx(0.02, rel=0.2)
+    assert not np.array_equal(fusion["key"]["kernel"], fusion["value"]["kernel"])
+    close([fusion["gamma_1"], fusion["norm1"]["scale"], fusion["key"]["bias"]], np.outer([0.5, 1, 0.02], np.ones(8)))
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import golden
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from praviC_jax.model import Model
 from praviC_jax.networks.e2e_load import E2ELoad
+from praviC_jax.video.preprocessing import Preprocessing
 from weights_import import e2e_load as importer
 
 
@@ -21,7 +22,7 @@ def load(name):
     )
     del description["name"]
     assert importer.frame_size(state) == case["size"]
-    video = (golden.video(case["seed"], case["frames"], case["size"]).astype(np.float32) / 255 - 0.45) / 0.225
+    video = golden.video(case["seed"], case["frames"], case["size"])
     return case, E2ELoad(**description), variables, video, outputs
 
 
@@ -29,6 +30,7 @@ small = functools.cache(lambda: load("small"))
 
 
 def window_logits(case, network, variables, video):
+    video = (video.astype(np.float32) / 255 - case["mean"]) / case["std"]
     frames, history = np.array(case["chunk_frames"]), case["window"]["history"]
     inputs = (
         video[frames[case["window"]["chunks"]]],
@@ -52,16 +54,12 @@ def test_small_window(fusion, output):
 @pytest.mark.parametrize(("fusion", "output"), [(True, "stream"), (False, "stream_no_history")])
 def test_small_stream(fusion, output):
     case, network, variables, video, outputs = small()
-    network = network.clone(fusion=fusion)
-    variables = network.prepare(variables, case["size"], jnp.float32)
-
-    def step(state, inputs):
-        return network.advance(variables, state, *inputs, None)
-
-    state = network.start(variables, 1, case["size"], jnp.float32, None)
-    _, logits = jax.lax.scan(step, state, (video[:, None], np.arange(len(video))[:, None]))
-    first, stride = network.timing(case["size"])
-    np.testing.assert_allclose(logits[first::stride, 0], outputs[output], rtol=0, atol=1e-4)
+    model = Model(
+        variables, network.clone(fusion=fusion), Preprocessing(size=96), tuple(map(str, range(22))), dtype="float32"
+    )
+    _, out = jax.lax.scan(model.step, model.init_carry(), video[:, None])
+    assert np.flatnonzero(out.fresh).tolist() == list(range(5, len(video), 6))
+    np.testing.assert_allclose(out.logits[5::6, 0], outputs[output], rtol=0, atol=1e-4)
 
 
 def test_history_chunks():

@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 
-from praviC_jax.networks.e2e_load import E2ELoad
+from praviC_jax.networks.catalogue import build_network
 from weights_import import e2e_load as importer
 
 
@@ -24,7 +24,7 @@ def mvit():
 
 
 def assert_fits(description, variables, size):
-    network = E2ELoad(**{name: value for name, value in description.items() if name != "name"})
+    network = build_network(description)
     assert description.items() <= network.describe().items()
     fresh = network.outline(size)
     assert jax.tree.map(np.shape, variables) == jax.tree.map(np.shape, fresh)

@@ -18,17 +18,29 @@ from praviC_jax.layers.attention import (
     CompressionBlock,
     FusionBlock,
     Heads,
-    Linear,
     Norm,
     Tokens,
 )
 from praviC_jax.layers.lowering import convolve
-from praviC_jax.layers.relative_positions import normal
+from praviC_jax.records import require_ranges
 
 #: Only the frames of each chunk that `chunk_frames` names.
 Chunks = Float[Array, "batch chunks frames size size 3"]
 #: The keys and values that fusion attends to.
 Memory = tuple[Heads, Heads]
+
+MAX_BLOCKS, MAX_CHUNKS = 100, 4096
+_RANGES = {
+    "classes": (1, 100_000),
+    "chunk_length": (1, 1000),
+    "width": (1, 1024),
+    "patch_stride": (1, 64),
+    "kv_stride": (1, 64),
+    "short_chunks": (1, MAX_CHUNKS),
+    "history_stride": (1, MAX_CHUNKS),
+    "drop_path": (0, 0.99),
+    "dropout": (0, 0.99),
+}
 
 
 class Architecture(nn.Module):
@@ -78,14 +90,13 @@ class Architecture(nn.Module):
     dropout: float = 0.5
 
     def __post_init__(self) -> None:
-        sizes = "classes", "chunk_length", "width", "patch_stride", "kv_stride", "short_chunks", "history_stride"
-        for name in sizes:
-            require(getattr(self, name) >= 1, f"{name} must be at least 1, not {getattr(self, name)}.")
+        require_ranges(self, "network", **_RANGES)
         for name in "buffer_strides", "short_strides", "long_strides", "long_time_strides":
             strides = getattr(self, name)
-            require(strides and set(strides) <= {1, 2}, f"{name} must hold a 1 or a 2 for each block, not {strides}.")
-        for name in "drop_path", "dropout":
-            require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to below 1, not {getattr(self, name)}.")
+            require(
+                1 <= len(strides) <= MAX_BLOCKS and set(strides) <= {1, 2},
+                f"{name} must hold a 1 or a 2 for each of 1 to {MAX_BLOCKS} blocks, not {strides}.",
+            )
         require(
             self.chunk_frames and all(0 <= frame < self.chunk_length for frame in self.chunk_frames),
             f"chunk_frames must be from 0 to {self.chunk_length - 1} (chunk_length - 1), not {self.chunk_frames}.",
@@ -108,8 +119,8 @@ class Architecture(nn.Module):
         for name in "long_chunks", "stream_long_chunks":
             length = getattr(self, name)
             require(
-                length is None or (length >= 1 and length % multiple == 0),
-                f"{name} must be a positive multiple of {multiple}, not {length}.",
+                length is None or (1 <= length <= MAX_CHUNKS and length % multiple == 0),
+                f"{name} must be a multiple of {multiple}, up to {MAX_CHUNKS}, not {length}.",
             )
 
     @nn.nowrap
@@ -126,9 +137,10 @@ class Architecture(nn.Module):
 
     def setup(self) -> None:
         side = 2 * self.patch_stride - 1
-        self.patch_kernel = self.param("patch_kernel", normal, (len(self.chunk_frames), side, side, 3, self.width))
-        self.patch_bias = self.param("patch_bias", nn.initializers.zeros, (self.width,))
-        self.cls = self.param("cls", normal, (self.width,))
+        zeros = nn.initializers.zeros
+        self.patch_kernel = self.param("patch_kernel", zeros, (len(self.chunk_frames), side, side, 3, self.width))
+        self.patch_bias = self.param("patch_bias", zeros, (self.width,))
+        self.cls = self.param("cls", zeros, (self.width,))
 
         trunk = (*self.buffer_strides, *self.short_strides)
         buffered = len(self.buffer_strides)
@@ -150,7 +162,7 @@ class Architecture(nn.Module):
             ]
         self.norm = Norm()
         self.drop = nn.Dropout(self.dropout)
-        self.head = Linear(self.classes)
+        self.head = nn.Dense(self.classes)
 
     @nn.nowrap
     def _sizes(self, strides_so_far: tuple[int, ...], time_strides_from_here: tuple[int, ...] = (1,)) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """E2E-LOAD as a `Network`: frames are gathered into chunks, and each chunk gives one prediction."""
 
 import functools
+import itertools
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
@@ -16,6 +17,9 @@ from praviC_jax.networks.network import Network, Variables
 
 Video = Float[Array, "time batch size size 3"]
 
+#: Fresh weights are normal, but for those named here.
+INITIAL_DEVIATION = 0.02
+INITIAL_VALUES = {"scale": 1.0, "bias": 0.02, "patch_bias": 0.0, "gamma_1": 0.5, "gamma_2": 0.5}
 #: How many chunks `predict` encodes at once. It bounds memory on long videos.
 ENCODED_TOGETHER = 32
 
@@ -31,11 +35,26 @@ class E2ELoad(Architecture, Network):
     detects: ClassVar[bool] = True
 
     @nn.nowrap
-    def initialise(self, key: Array, size: int) -> Variables:
+    def outline(self, size: int) -> Variables:
         def chunks(count: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((1, count, len(self.chunk_frames), size, size, 3), jnp.float32)
 
-        return dict(self.lazy_init({"params": key}, chunks(1), chunks(self.long_chunks)))
+        return jax.eval_shape(functools.partial(self.init, jax.random.key(0)), chunks(1), chunks(self.long_chunks))
+
+    @nn.nowrap
+    def initialise(self, key: Array, size: int) -> Variables:
+        leaves, structure = jax.tree.flatten_with_path(self.outline(size))
+        # One draw serves all weights, since each draw of a new shape takes a third of a second to compile.
+        starts = list(itertools.accumulate((leaf.size for _, leaf in leaves), initial=0))
+        noise = INITIAL_DEVIATION * jax.random.normal(key, (starts[-1],))
+
+        def fill(name: str, leaf: jax.ShapeDtypeStruct, start: int) -> Array:
+            if name in INITIAL_VALUES:
+                return jnp.full(leaf.shape, INITIAL_VALUES[name], leaf.dtype)
+            return jax.lax.dynamic_slice_in_dim(noise, start, leaf.size).reshape(leaf.shape)
+
+        filled = [fill(path[-1].key, leaf, start) for (path, leaf), start in zip(leaves, starts, strict=False)]
+        return jax.tree.unflatten(structure, filled)
 
     @nn.nowrap
     def timing(self, size: int) -> tuple[int, int]:
