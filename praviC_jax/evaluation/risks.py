@@ -1,10 +1,10 @@
 """The risks that calibration can bound: which clips each is counted over, and when one of them goes wrong."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool
 
 from praviC_jax.datasets.catalogue import label_indices
 from praviC_jax.datasets.clips import Clip
@@ -12,6 +12,7 @@ from praviC_jax.early_exit.calibration import Calibration, choose_threshold
 from praviC_jax.errors import require
 from praviC_jax.evaluation.predictions import Predictions
 from praviC_jax.labels import NO_LABEL
+from praviC_jax.shapes import Bool
 
 
 def sample_for(risk: str, clips: Sequence[Clip], classes: Sequence[str], seed: int) -> list[Clip]:
@@ -21,7 +22,7 @@ def sample_for(risk: str, clips: Sequence[Clip], classes: Sequence[str], seed: i
     kind = "negative or background" if risk == "false_alarm" else "positive"
     require(counted.any(), f"The {risk} risk is counted over {kind} clips, and there are none. Add some.")
     # Sorted, so that the order of a manifest's rows does not matter.
-    candidates = sorted((clips[i] for i in np.flatnonzero(counted)), key=lambda clip: (clip.path, clip.start or 0))
+    candidates = sorted(itertools.compress(clips, counted), key=lambda clip: (clip.path, clip.start or 0))
     sample, videos, groups = [], set(), set()
     for index in np.random.default_rng(seed).permutation(len(candidates)):
         clip = candidates[index]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
 
 from praviC_jax.evaluation.report import METRICS, conditions
 from praviC_jax.evaluation.tables import Table, markdown
+from praviC_jax.shapes import Bool, Float
 
 _COLUMNS = (
     "accuracy_at_exit",
@@ -55,7 +55,8 @@ def values(runs: Sequence[Run], metric: str) -> Float[np.ndarray, "runs"]:
 
 def pareto_optimal(costs: Float[np.ndarray, "points objectives"]) -> Bool[np.ndarray, "points"]:
     """Marks the points that no other beats on one cost without losing on another."""
-    return ~((costs[:, None] <= costs).all(-1) & (costs[:, None] < costs).any(-1)).any(0)
+    beats = (costs[:, None] <= costs).all(-1) & (costs[:, None] < costs).any(-1)
+    return beats.sum(0) == 0
 
 
 def run_rows(runs: Sequence[Run]) -> list[list[Any]]:
