@@ -7,11 +7,11 @@ from pathlib import Path
 import jax
 import jax.export
 import numpy as np
-from jaxtyping import Array
 
 from praviC_jax.errors import require
 from praviC_jax.files import replace_folder
 from praviC_jax.model import Model
+from praviC_jax.shapes import Array
 
 FORMAT_VERSION = 1
 PLATFORMS = ("cpu", "cuda", "tpu")

@@ -122,7 +122,8 @@ class Feed:
             else:
                 if tick.frame is not previous:
                     show = show or (self._display_converter(tick.frame) if self._options.video else None)
-                    previous, image, display = tick.frame, convert(tick.frame), show and show.resized(tick.frame)
+                    previous, image = tick.frame, convert(tick.frame)
+                    display = show.resized(tick.frame) if show else None
                 due = max(due + 1 / (self._preprocessing.fps * _CATCH_UP), time.monotonic())
                 self._put(Input(tick.number, image, display), due if tick.live and self._options.drop else None)
             if self._stop.is_set():

@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array
 
 from praviC_jax.early_exit.decision import Output
 from praviC_jax.errors import require
@@ -19,6 +18,7 @@ from praviC_jax.layers.compilation import compiler_options
 from praviC_jax.model import Model, Prepared
 from praviC_jax.serving import state_file
 from praviC_jax.serving.options import MAX_SLOTS
+from praviC_jax.shapes import Array
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class StreamPool:
         bank.flags[row] = _RESET
 
     def step(self, frames: Mapping[Any, Any]) -> Results:
-        """Feeds each stream named its uint8 RGB [size, size, 3] frame. The others pause, as does one with a bad frame."""
+        """Feeds each stream its uint8 RGB [size, size, 3] frame. One with no frame, or a bad one, pauses."""
         return self.submit(frames)()
 
     def submit(self, frames: Mapping[Any, Any]) -> Callable[[], Results]:

@@ -76,7 +76,7 @@ class StreamRunner:
         self._stopped = False
 
     def stop(self) -> None:
-        """Ends the run soon, with open events closed and drawings complete. Any thread or signal handler may call it."""
+        """Ends the run soon, with open events closed and drawings complete. Safe in a signal handler."""
         self._stopped = True
 
     def __iter__(self) -> Generator[Record, None, None]:

@@ -134,7 +134,8 @@ class Tracker:
                 writer = self._files.enter_context(VideoWriter(self._source.video, self._fps))
                 self._film = Overlay(self._timeline), writer
             overlay, writer = self._film
-            writer.write(overlay.draw(image, time, scores, self._label, self._detector and self._detector.open))
+            events = self._detector.open if self._detector else None
+            writer.write(overlay.draw(image, time, scores, self._label, events))
         except InputError as problem:
             self.error = str(problem)
         except (OSError, av.FFmpegError) as problem:

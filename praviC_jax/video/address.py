@@ -13,7 +13,7 @@ Kind = Literal["file", "pipe", "webcam", "network", "unsupported"]
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://", re.IGNORECASE)
 _WEBCAM = re.compile(r"webcam:.+|/dev/video\d+|/dev/v4l/.+")
 # A mistyped address must not be echoed as the name of a missing file.
-_MISTYPED_ADDRESS = re.compile(r"://|:.*@|\?.*=|^(http|rtsp)s?\W", re.IGNORECASE)
+_MISTYPED_ADDRESS = re.compile(r"://|:.*@|\?.*=|^(http|rtsp)s?:", re.IGNORECASE)
 # Any parameter may be a secret. These few tell the cameras of one recorder apart.
 _HARMLESS_PARAMETER = re.compile(r"(?<=[?&])(?:camera|channel|stream|subtype)=\d{1,4}(?=&|$)", re.IGNORECASE)
 _HIDDEN = "***"

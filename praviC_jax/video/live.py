@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import logging
 import ssl
 import sys
@@ -105,7 +106,7 @@ def _open(address: Address, connection: Connection) -> InputContainer:
     if address.kind == "pipe":
         require(address.name != "-" or not sys.stdin.isatty(), "Standard input is a terminal. Pipe a video into it.")
         return decode.open_container(address.target, address.target.partition(":")[0], options)
-    options |= {"rtsp_flags": "prefer_tcp", "tls_verify": str(int(connection.verify_tls))}
+    options |= {"fpsprobesize": "0", "rtsp_flags": "prefer_tcp", "tls_verify": str(int(connection.verify_tls))}
     if authorities := ssl.get_default_verify_paths().cafile:
         options["ca_file"] = authorities
     return decode.open_container(address.target, _NETWORK_PROTOCOLS, options, timeout=connection.timeout)
@@ -137,9 +138,20 @@ def _frames(container: InputContainer, address: Address, recording: bool) -> Ite
     frames = decode.decoded_frames(container, address.name)
     if recording:
         return frames
-    if address.kind == "network" and container.format.name in _UNTIMED_FORMATS:
-        frames = _timed_on_arrival(frames)
+    if address.kind == "network":
+        frames = _until_closed(frames)
+        if container.format.name in _UNTIMED_FORMATS:
+            frames = _timed_on_arrival(frames)
     return _without_jumps(frames)
+
+
+def _until_closed(frames: Iterable[Frame]) -> Iterator[Frame]:
+    try:
+        yield from frames
+    except av.FFmpegError as error:
+        # This is how FFmpeg reports the end of an HTTP response that stated no length.
+        if error.errno != errno.EIO:
+            raise
 
 
 def _timed_on_arrival(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -1,0 +1,105 @@
+"""Streams per device, memory per stream, and how close `stream` comes to the slower of its two halves.
+
+python -m benchmarks.pool [--model=DIR] [--slots 1 4 16] [--video=FILE]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import praviC_jax as pv
+from praviC_jax.networks.x3d import X3D
+from praviC_jax.serving.options import StreamOptions
+from praviC_jax.serving.pool import StreamPool
+from praviC_jax.serving.runner import StreamRunner
+from praviC_jax.video.read import iterate_frames
+from praviC_jax.video.write import write_video
+
+
+def monitoring_model(folder: str | None) -> pv.Model:
+    """The model in `folder`, or else X3D-M with random weights."""
+    if folder:
+        return pv.load(folder, monitor=True)
+    network, preprocessing = X3D(400), pv.Preprocessing(size=224, fps=6.0, resize=256)
+    variables = jax.jit(network.initialise, static_argnums=1)(jax.random.key(0), preprocessing.size)
+    return pv.Model(variables, network, preprocessing, tuple(map(str, range(400))), saw_background=True, monitor=True)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def measure_pool(model: pv.Model, slots: int, steps: int) -> None:
+    pool = StreamPool(model, slots)
+    frames = dict(enumerate(np.random.default_rng(0).integers(0, 256, (slots, model.size, model.size, 3), np.uint8)))
+    for stream in frames:
+        pool.join(stream)
+
+    def cycle() -> None:
+        for _ in range(model.stride):
+            pool.step(frames)
+
+    step = statistics.median(seconds(cycle) for _ in range(steps)) / model.stride
+    rate = slots / step / min(slots, jax.local_device_count())
+    print(f"| {slots} | {1e3 * step:.2f} | {rate:.0f} | {rate / model.fps:.1f} | {pool.bytes_per_stream / 1e6:.2f} |")
+
+
+def measure_file(model: pv.Model, path: Path, rounds: int) -> None:
+    frames = list(iterate_frames(path, model.preprocessing))
+
+    def decode() -> None:
+        for _ in iterate_frames(path, model.preprocessing):
+            pass
+
+    def infer() -> None:
+        carry = model.init_carry()
+        for frame in frames:
+            carry, out = model.step(carry, frame[None])
+            np.asarray(out.scores)
+
+    def stream() -> float:
+        runner = StreamRunner(model, [path], StreamOptions(mode="monitor"))
+        return seconds(lambda: list(runner))
+
+    timings = [(seconds(decode), seconds(infer), stream()) for _ in range(rounds + 1)][1:]
+    decoding, inference, both = len(frames) / np.median(timings, 0)
+    print(f"\nFrames per second over {len(frames)} frames: decoding {decoding:.0f}, model {inference:.0f}, ", end="")
+    print(f"file to predictions {both:.0f}, which is {both / min(decoding, inference):.0%} of the slower.")
+
+
+def generate_video(path: Path, frames: int) -> Path:
+    """A panning texture at 640x360 and 30 fps."""
+    texture = np.random.default_rng(0).integers(0, 256, (45, 80, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    write_video(path, (np.roll(texture, 3 * frame, 1) for frame in range(frames)), 30)
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", help="a model folder (default: X3D-M with random weights)")
+    parser.add_argument("--slots", type=int, nargs="+", default=[1, 4, 16])
+    parser.add_argument("--steps", type=int, default=30, help="predictions timed for each pool")
+    parser.add_argument("--video", type=Path, help="a file to stream (default: generated, 640x360 H.264)")
+    parser.add_argument("--frames", type=int, default=1200, help="the length of the generated file")
+    parser.add_argument("--rounds", type=int, default=5, help="passes over the file")
+    flags = parser.parse_args()
+    model = monitoring_model(flags.model)
+    print(f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}, {model.compute_dtype}\n")
+    print(f"| Slots | ms per step | Frames/s per device | Streams per device at {model.fps:g} fps | MB per stream |")
+    print("|---|---|---|---|---|")
+    for slots in flags.slots:
+        measure_pool(model, slots, flags.steps)
+    with tempfile.TemporaryDirectory() as folder:
+        measure_file(model, flags.video or generate_video(Path(folder, "pan.mp4"), flags.frames), flags.rounds)
+
+
+if __name__ == "__main__":
+    main()
