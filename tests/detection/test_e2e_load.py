@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from detection.quick_jit import jit
 
 from praviC_jax.errors import InputError
 from praviC_jax.networks.catalogue import build_network
@@ -29,9 +30,6 @@ TINY = E2ELoad(
     fusion_after=0,
 )
 VIDEO = np.random.default_rng(0).standard_normal((2 * CHUNKS + 1, 3, SIZE, SIZE, 3), np.float32)
-
-# Compiling is nearly all of these tests' time.
-jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def weights(network):

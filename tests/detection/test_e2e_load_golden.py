@@ -8,6 +8,7 @@ import golden
 import jax
 import numpy as np
 import pytest
+from detection import quick_jit
 
 from praviC_jax.model import Model
 from praviC_jax.networks.e2e_load import E2ELoad
@@ -29,7 +30,7 @@ def load(name):
 small = functools.cache(lambda: load("small"))
 
 
-def window_logits(case, network, variables, video):
+def window_logits(case, network, variables, video, jit=jax.jit):
     video = (video.astype(np.float32) / 255 - case["mean"]) / case["std"]
     frames, history = np.array(case["chunk_frames"]), case["window"]["history"]
     inputs = (
@@ -37,7 +38,7 @@ def window_logits(case, network, variables, video):
         video[frames[[chunk or 0 for chunk in history]]],
         np.array([chunk is not None for chunk in history]),
     )
-    return jax.jit(network.windowed)(variables, *(x[None] for x in inputs))[0]
+    return jit(network.windowed)(variables, *(x[None] for x in inputs))[0]
 
 
 def shapes(tree):
@@ -47,7 +48,7 @@ def shapes(tree):
 @pytest.mark.parametrize(("fusion", "output"), [(True, "window"), (False, "window_no_history")])
 def test_small_window(fusion, output):
     case, network, variables, video, outputs = small()
-    logits = window_logits(case, network.clone(fusion=fusion), variables, video)
+    logits = window_logits(case, network.clone(fusion=fusion), variables, video, quick_jit.jit)
     np.testing.assert_allclose(logits, outputs[output], rtol=0, atol=1e-4)
 
 
@@ -57,7 +58,9 @@ def test_small_stream(fusion, output):
     model = Model(
         variables, network.clone(fusion=fusion), Preprocessing(size=96), tuple(map(str, range(22))), dtype="float32"
     )
-    _, out = jax.lax.scan(model.step, model.init_carry(), video[:, None])
+    out = quick_jit.jit(lambda model, video: jax.lax.scan(model.step, model.init_carry(), video)[1])(
+        model, video[:, None]
+    )
     assert np.flatnonzero(out.fresh).tolist() == list(range(5, len(video), 6))
     np.testing.assert_allclose(out.logits[5::6, 0], outputs[output], rtol=0, atol=1e-4)
 
