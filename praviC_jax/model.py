@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
 
 from praviC_jax.early_exit.decision import Output, Rule, Verdict, no_verdict
 from praviC_jax.errors import require
@@ -18,6 +17,7 @@ from praviC_jax.layers.compilation import is_traced, tuned_jit
 from praviC_jax.layers.context import select
 from praviC_jax.layers.lowering import default_dtype
 from praviC_jax.networks.network import Network, State, Variables
+from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
 
 MAX_FRAMES = 100_000

@@ -1,5 +1,6 @@
 """Weights on disk, in Orbax's format. They are plain host arrays, so they move between any devices."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,31 @@ import numpy as np
 
 from praviC_jax.errors import InputError
 
+_SIZES = "sizes.json"
+
 
 def write_weights(folder: Path, tree: Any) -> None:
     with _checkpointer() as checkpointer:
         checkpointer.save(folder.absolute(), jax.tree.map(np.asarray, tree))
+    (folder / _SIZES).write_text(json.dumps(_file_sizes(folder)))
 
 
 def read_weights(folder: Path) -> Any:
     try:
+        # Checked first, because a failed restore leaves threads behind that print tracebacks.
+        sizes = json.loads((folder / _SIZES).read_bytes())
+        if not sizes.items() <= _file_sizes(folder).items():
+            raise OSError("A file is missing or cut short.")
         with _checkpointer() as checkpointer:
             return checkpointer.restore(folder.absolute())
     except Exception as error:  # Orbax and TensorStore raise many kinds, `Exception` itself among them.
         raise InputError(f"The weights in {folder} are missing or damaged; restore them from a copy.") from error
+
+
+def _file_sizes(folder: Path) -> dict[str, int]:
+    # Text files are left out: a checkout on Windows may change their line ends.
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("_"))
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
 def _checkpointer() -> Any:

@@ -6,7 +6,7 @@ import difflib
 import runpy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ml_collections import ConfigDict, config_dict
 
@@ -27,6 +27,8 @@ SECTIONS: dict[str, type] = {
     "stream": StreamOptions,
 }
 
+Variant = TypeVar("Variant")
+
 _PACKAGE = Path(praviC_jax.__file__).parent
 _PREPROCESSING = {"size": int, "fps": float, "antialias": bool, "channels": str} | dict.fromkeys(
     ("resize", "mask", "mean", "std"), tuple
@@ -45,15 +47,21 @@ def default_config() -> ConfigDict:
     return config
 
 
+def variant(name: str, variants: Mapping[str, Variant]) -> Variant:
+    """Looks up the experiment that `--config=FILE:NAME` asks a config for."""
+    require(name in variants, f"It has no variant {name!r}; there are {', '.join(variants)}.")
+    return variants[name]
+
+
 def load_config(name: str) -> ConfigDict:
     """Runs `get_config()` of the file `name` or, for `FILE:VARIANT`, `get_config(VARIANT)`."""
-    file, _, variant = name.partition(".py:")
-    path = _find(Path(f"{file}.py" if variant else file))
+    file, _, chosen = name.partition(".py:")
+    path = _find(Path(f"{file}.py" if chosen else file))
     require(path.suffix == ".py", f"{path} is not a config: that is a Python file with a get_config().")
     try:
         namespace = runpy.run_path(str(path))
         require("get_config" in namespace, "It has no get_config().")
-        config = namespace["get_config"](*([variant] if variant else []))
+        config = namespace["get_config"](*([chosen] if chosen else []))
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"The config {name} failed. {cause}") from error

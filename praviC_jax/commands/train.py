@@ -9,7 +9,9 @@ from pathlib import Path
 import jax
 from ml_collections import ConfigDict
 
-from praviC_jax.commands.eval import report_on
+from praviC_jax.commands.agreement import compare
+from praviC_jax.commands.eval import clips_to_score, report_on
+from praviC_jax.commands.held_out import with_model_length
 from praviC_jax.commands.models import starting_model
 from praviC_jax.commands.workdir import claim
 from praviC_jax.datasets.catalogue import label_indices, load_clips
@@ -20,6 +22,7 @@ from praviC_jax.datasets.windows import ClipCache
 from praviC_jax.errors import require
 from praviC_jax.evaluation.metrics import summarise
 from praviC_jax.evaluation.predict import predict
+from praviC_jax.evaluation.tables import write_json
 from praviC_jax.model import Model
 from praviC_jax.model_folder import load, save
 from praviC_jax.records import build_record
@@ -43,34 +46,41 @@ def run(config: ConfigDict, workdir: Path) -> None:
         not config.model or Path(config.model).resolve() != folder.resolve(),
         f"Training would replace its own starting model, {folder}. Use a new --workdir.",
     )
+    start, teacher = starting_model(config), None
+    if options.loss == "distil":
+        require(start.variables, "Distilling needs trained weights. Name them with --model or --config.weights.")
+        teacher = load(options.teacher) if options.teacher else start.with_temporal("offline")
+        data = dataclasses.replace(data, frames=with_model_length(data, start).eval_frames or data.frames)
+        task = distil_task(
+            start.with_temporal(config.temporal or "causal"), teacher, training, data, options, unreadable
+        )
+    else:
+        task = early_exit_task(start, training, data, options, unreadable)
+    labelled = data.format != "unlabelled"
+    if labelled:
+        task = _with_validation(task, clips, data, config.eval.batch_size)
+
     with claim(config, training, workdir) if leads else contextlib.nullcontext():
         if folder.exists():
             logger.info("This run has finished already; its model is in %s.", folder)
             model = load(folder, dtype=config.dtype or None)
         else:
-            task = _task(config, training, data, options, unreadable)
-            model = fit(_with_validation(task, clips, data, config.eval.batch_size), options, workdir)
+            model = fit(task, options, workdir)
             model = model if config.threshold is None else model.replace(threshold=config.threshold)
             if leads:
                 save(model, folder)
                 logger.info("Saved the model in %s.", folder)
-        report_on(model, config, workdir, {"unreadable_in_training": unreadable.report()})
-
-
-def _task(
-    config: ConfigDict, clips: Sequence[Clip], data: DataOptions, options: TrainOptions, unreadable: Unreadable
-) -> Task:
-    start = starting_model(config)
-    if options.loss != "distil":
-        return early_exit_task(start, clips, data, options, unreadable)
-    require(start.variables, "Distilling needs trained weights. Name them with --model or --config.weights.")
-    teacher = load(options.teacher) if options.teacher else start.with_temporal("offline")
-    return distil_task(start.with_temporal(config.temporal or "causal"), teacher, clips, data, options, unreadable)
+        report = {"unreadable_in_training": unreadable.report()}
+        if teacher:
+            held_out = clips_to_score(data, config.eval.split, folder)
+            report |= {"agreement": compare(model, teacher, held_out, data, config, workdir, config.eval.split)}
+        if labelled:
+            report_on(model, config, workdir, report)
+        elif leads:
+            write_json(workdir / "report.json", report)
 
 
 def _with_validation(task: Task, clips: Sequence[Clip], data: DataOptions, batch_size: int) -> Task:
-    if data.format == "unlabelled":
-        return task
     label_indices(clips, task.model.classes)  # A label that the model lacks must fail now, not after training.
     validation = [clip for clip in clips if clip.split == "validation"]
     cache = ClipCache(data.cache_mb)

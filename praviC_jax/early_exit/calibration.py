@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
 from scipy.special import expit
 from scipy.stats import binom
 
 from praviC_jax.errors import require
+from praviC_jax.shapes import Bool
 
 #: Even in logits, from 1e-7 to 1 - 1e-7, because a confident model's scores crowd at both ends.
 GRID = tuple(sorted({float(f"{score:.7g}") for score in expit(np.linspace(-16, 16, 1281))}))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.labels import NO_LABEL
 from praviC_jax.layers.context import select
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 
 class Output(NamedTuple):

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from praviC_jax.early_exit.probability import normalised_exit_time, peak
+from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int
 
 Logits = Float[Array, "steps batch classes"]
 Real = Bool[Array, "steps batch"]

@@ -2,7 +2,8 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+
+from praviC_jax.shapes import Array, Bool, Float
 
 Steps = Float[Array, "steps ..."]
 Mask = Bool[Array, "steps ..."]

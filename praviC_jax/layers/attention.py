@@ -13,11 +13,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from einops import rearrange
-from jaxtyping import Array, Float, Int
 
 from praviC_jax.layers.depthwise import pad_once, taps
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.layers.relative_positions import PositionTable, resize, spatial_scores, table_rows
+from praviC_jax.shapes import Array, Float, Int
 
 Tokens = Float[Array, "batch time n width"]
 Heads = Float[Array, "batch heads time n d"]

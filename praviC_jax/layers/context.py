@@ -6,9 +6,9 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Key
 
 from praviC_jax.errors import require
+from praviC_jax.shapes import Array, Bool, Float, Int, Key
 
 Video = Float[Array, "time batch height width channels"]
 Triple = tuple[int, int, int]  # time, height, width

@@ -2,12 +2,12 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array
 
 from praviC_jax.layers.context import Triple, Video, context_of
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.layers.norm import BatchNorm
 from praviC_jax.layers.window import Delay, Window
+from praviC_jax.shapes import Array
 
 
 def triple(value: int | Triple) -> Triple:

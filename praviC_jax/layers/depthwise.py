@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float
 
 from praviC_jax.errors import require
 from praviC_jax.layers.context import Triple, Video
+from praviC_jax.shapes import Array, Float
 
 Kernel = Float[Array, "time height width channels"]
 

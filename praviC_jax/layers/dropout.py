@@ -5,9 +5,9 @@ import zlib
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from praviC_jax.layers.context import context_of
+from praviC_jax.shapes import Array, Float
 
 
 class Dropout(nn.Module):

@@ -2,9 +2,9 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.layers.context import select
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 Features = Float[Array, "steps batch features"]
 Sums = Float[Array, "batch features"] | Float[Array, "batch window features"]

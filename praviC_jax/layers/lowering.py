@@ -5,10 +5,10 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
 
 from praviC_jax.layers.context import Triple, Video
 from praviC_jax.layers.depthwise import depthwise, taps
+from praviC_jax.shapes import Array, Float
 
 
 def on_cpu() -> bool:

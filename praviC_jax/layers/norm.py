@@ -3,9 +3,9 @@
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
 
 from praviC_jax.layers.context import Video, context_of
+from praviC_jax.shapes import Array, Float
 
 Channels = Float[Array, "channels"]
 

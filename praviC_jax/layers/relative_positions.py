@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
-from jaxtyping import Array, Float, Int
+
+from praviC_jax.shapes import Array, Float, Int
 
 
 class PositionTable(nn.Module):

@@ -18,13 +18,13 @@ import jax
 import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.errors import require
 from praviC_jax.layers.context import Context, Video, select
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
 from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.networks.network import Network, Variables
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 Logits = Float[Array, "steps batch classes"]
 

@@ -1,10 +1,10 @@
 """The head that most backbones share."""
 
 import flax.linen as nn
-from jaxtyping import Array
 
 from praviC_jax.errors import require
 from praviC_jax.layers import Dropout
+from praviC_jax.shapes import Array
 
 
 class LinearHead(nn.Module):

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 import flax.linen as nn
 import jax
-from jaxtyping import Array, Bool, Float, Int
+
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 Variables = dict[str, Any]
 State = Any

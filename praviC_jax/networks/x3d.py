@@ -3,12 +3,12 @@
 import math
 
 import flax.linen as nn
-from jaxtyping import Array
 
 from praviC_jax.errors import require
 from praviC_jax.layers import Conv, Delay, Dropout, SqueezeExcitation
 from praviC_jax.layers.context import Video
 from praviC_jax.networks.conv_network import ConvNetwork
+from praviC_jax.shapes import Array
 
 
 def round_width(width: float) -> int:

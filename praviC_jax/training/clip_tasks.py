@@ -27,7 +27,8 @@ def early_exit_task(
     """Trains `start` on `clips`. It keeps its head only if that has the same classes and kind of score."""
     classes, score = class_names(clips, data), SCORES[options.loss]
     model, is_new = start, None
-    keeps_head = bool(start.variables) and start.score == score and set(classes) == set(start.classes)
+    fits = start.score == score and set(classes) == set(start.classes)
+    keeps_head = bool(start.variables) and fits and not options.new_head
     labels = label_indices(clips, start.classes if keeps_head else classes)
     saw_background = bool((labels == NO_LABEL).any())
     require(

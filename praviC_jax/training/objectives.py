@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
-from jaxtyping import Array, Bool, Float, Key
 
 from praviC_jax.early_exit.loss import LOSSES, ramp
 from praviC_jax.model import Model
 from praviC_jax.networks.conv_network import ConvNetwork
 from praviC_jax.networks.network import Variables
+from praviC_jax.shapes import Array, Bool, Float, Key
 from praviC_jax.training.step import AXIS, Arrays, Sums
 
 _static = functools.partial(struct.field, pytree_node=False)

@@ -21,6 +21,7 @@ class TrainOptions:
         teacher: For `distil`, the teacher's model folder. The default is the starting weights, run offline.
         norm: Batch-norm statistics: `frozen`, `prefix`, or `auto`, which freezes those of pretrained weights.
         prefix_frames: The frames that `prefix` statistics come from. 0 means the whole clip.
+        new_head: Replace pretrained weights' head even if it has the right classes and kind of score.
         head_epochs: Epochs in which only a new head on pretrained weights learns. -1 means a fifth of `epochs`.
         optimiser: `adamw` or `sgd`. Weight decay spares biases and norms.
         learning_rate: The peak rate.
@@ -45,6 +46,7 @@ class TrainOptions:
     teacher: str = ""
     norm: str = "auto"
     prefix_frames: int = 0
+    new_head: bool = False
     head_epochs: int = -1
 
     optimiser: str = "adamw"

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
-from jaxtyping import Array, Key
 
 from praviC_jax.networks.network import Variables
+from praviC_jax.shapes import Array, Key
 
 AXIS = "devices"
 

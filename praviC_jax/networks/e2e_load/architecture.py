@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange, repeat
-from jaxtyping import Array, Float, Int
 
 from praviC_jax.errors import require
 from praviC_jax.layers.attention import (
@@ -23,6 +22,7 @@ from praviC_jax.layers.attention import (
 )
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.records import require_ranges
+from praviC_jax.shapes import Array, Float, Int
 
 #: Only the frames of each chunk that `chunk_frames` names.
 Chunks = Float[Array, "batch chunks frames size size 3"]

@@ -8,12 +8,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from einops import rearrange
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.errors import require
 from praviC_jax.networks.e2e_load import streaming
 from praviC_jax.networks.e2e_load.architecture import Architecture, Chunks
 from praviC_jax.networks.network import Network, Variables
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 Video = Float[Array, "time batch size size 3"]
 

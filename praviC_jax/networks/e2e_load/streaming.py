@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from einops import rearrange
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.layers.attention import Ages, Heads, Tokens, grid_of
 from praviC_jax.networks.e2e_load.architecture import Architecture, Memory
 from praviC_jax.networks.network import Variables
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 #: Per short-term block, the weights that the newest CLS token gives to each chunk's patches, oldest chunk first.
 Maps = list[Float[Array, "*steps batch heads chunks side side"]]
