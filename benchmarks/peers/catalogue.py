@@ -13,7 +13,7 @@ Peer = Callable[[np.ndarray], np.ndarray | None]
 Build = Callable[..., Peer]
 
 #: By this frame every peer is past its delay, and has begun to predict.
-WARM_UP_FRAMES = 128
+WARM_UP_FRAMES = 160
 
 
 def peers(family: str, device: str = "cpu") -> dict[str, dict[str, Build]]:

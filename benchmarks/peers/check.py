@@ -20,7 +20,7 @@ from benchmarks.peers.torch_models import clip_model, normalise
 from tests.golden import golden
 from weights_import.checkpoint import State
 
-SIZE, BATCH, TOLERANCE = 32, 2, 1e-4
+SIZE, BATCH, TOLERANCE = 48, 2, 1e-4
 
 
 def expected_logits(family: str, state: State, peer: str, video: np.ndarray, predictions: int) -> np.ndarray:
@@ -37,7 +37,7 @@ def expected_logits(family: str, state: State, peer: str, video: np.ndarray, pre
 
 def errors(family: str, device: str) -> Iterator[tuple[str, float]]:
     state = seeded_state(family)
-    whole = np.stack([golden.video(seed, WARM_UP_FRAMES + 1, SIZE) for seed in range(BATCH)], 1)
+    whole = np.stack([golden.video(seed, WARM_UP_FRAMES, SIZE) for seed in range(BATCH)], 1)
     for name, settings in peers(family, device).items():
         video = whole if name == "continual-inference" else whole[: CLIP_FRAMES + 1]
         expected = None

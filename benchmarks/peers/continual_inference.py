@@ -82,7 +82,9 @@ def _steps(part: nn.Module | Callable | None) -> Iterator[nn.Module]:
                 yield from _steps(child)
         case co.CoModule():
             yield part
-        case nn.Conv3d() | nn.MaxPool3d() | nn.AvgPool3d():
+        case nn.Conv3d():
+            yield co.Conv3d.build_from(part)
+        case nn.MaxPool3d() | nn.AvgPool3d():
             yield co.continual(part)
         case _ if (rebuilt := _rebuild(part)) is not None:
             yield from rebuilt

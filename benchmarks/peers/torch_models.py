@@ -40,7 +40,7 @@ def fold_norms(model: nn.Module) -> nn.Module:
             pairs[module] = makers[inputs[0]]
 
     with torch.no_grad(), nn.modules.module.register_module_forward_hook(watch):
-        model(torch.zeros(1, 3, 16, 32, 32))
+        model(torch.zeros(1, 3, 16, 48, 48))
     for name, module in list(model.named_modules()):
         if module in pairs:
             conv, fused = pairs[module], fuse_conv_bn_eval(pairs[module], module)

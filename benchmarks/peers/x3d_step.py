@@ -85,7 +85,8 @@ class Step(nn.Module):
         self.spatial = _flat(stem.conv.conv_t)
         self.temporal = Temporal(stem.conv.conv_xy, history, pad=False)
         self.blocks = nn.ModuleList(Block(block, history) for stage in stages for block in stage.res_blocks)
-        self.last, self.hidden, self.classifier = _flat(head.pool.pre_conv), head.pool.post_conv, head.proj
+        self.last, self.classifier = _flat(head.pool.pre_conv), head.proj
+        self.hidden = nn.Parameter(head.pool.post_conv.weight.flatten(1))
         self.eval().requires_grad_(False)
 
     def forward(self, frames: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
@@ -98,7 +99,7 @@ class Step(nn.Module):
         count = torch.ones(1, device=frames.device)
         if state:
             total, count = total + state[-2], count + state[-1]
-        hidden = F.linear((total / count).to(x.dtype), self.hidden.weight.flatten(1)).relu()
+        hidden = F.linear((total / count).to(x.dtype), self.hidden).relu()
         return self.classifier(hidden).float(), *new, total, count
 
     def rings(self, frames: Tensor) -> list[tuple[list[Tensor], int]]:
