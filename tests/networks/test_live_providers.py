@@ -7,7 +7,6 @@ import pytest
 from praviC_jax.pretrained import import_model
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 def check_against(original, folder, frames, **settings):
@@ -39,7 +38,7 @@ def test_torchvision_at_its_native_size(name, size, frames, tmp_path):
     assert check_against(getattr(models, name)(), tmp_path, frames).size == size
 
 
-def test_pytorchvideo_x3d_of_free_width_and_depth(tmp_path):
+def test_pytorchvideo_x3d_of_free_width_and_depth(tmp_path, quick_compilation):
     x3d = pytest.importorskip("pytorchvideo.models.x3d")
     sizes = {"width_factor": 2.9, "depth_factor": 0.6, "bottleneck_factor": 1.5, "head_dim_out": 96}
     original = x3d.create_x3d(input_clip_length=8, input_crop_size=72, model_num_class=7, head_activation=None, **sizes)

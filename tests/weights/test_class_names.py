@@ -21,6 +21,7 @@ NAMES = ["wave", "3 point shot", "jump, then turn", "café"]
         'wave;;\n3 point shot;;\n"jump, then turn";;\n;;\ncafé;;\n',
         "1 wave\n2 3 point shot\n3 jump, then turn\n4 café\n",
         'id,name\n3,café\n0,wave\n1,3 point shot\n2,"jump, then turn"\n',
+        'id,label,clips\n0.0,wave,5\n1.0,3 point shot,\n2.0,"jump, then turn",7\n3.0,café,2\n',
         "Our classes\nname;id\nwave;1\n3 point shot;2\njump, then turn;3\ncafé;4\n",
         "0\twave\n1\t3 point shot\n2\tjump, then turn\n3\tcafé\n",
         '["wave", "3 point shot", "jump, then turn", "caf\\u00e9"]',
@@ -41,6 +42,8 @@ def test_lists_as_people_save_them(text):
         ("0,a\n1,b\n1,c\n", "count up"),
         ("0,a\n1,b\nTotal\n2,c\n", "Total"),
         ("0,a,10\n1,b,20\n", "other rows and columns"),
+        ("a\x00\nb\x00", "control characters"),
+        ('["a", "b",]', "not valid JSON"),
         ('{"a": [1]}', "As JSON"),
     ],
 )
