@@ -25,7 +25,8 @@ def get_config(name: str = "x3d_m_16") -> ConfigDict:
     weights, frames, baseline = variant(name, VARIANTS)
     config = default_config()
     config.update(mode="eval", weights=weights, temporal="delayed" if baseline else "causal")
-    config.data.update(frames=frames, eval_frames=frames, eval_window="centre", random_crop=True, scale_jitter=0.15)
+    config.data.update(format="kinetics", frames=frames, eval_frames=frames, eval_window="centre")
+    config.data.update(random_crop=True, scale_jitter=0.15)
     if baseline:
         config.data.eval_frames = frames + LAG[weights]
         config.eval.window = frames

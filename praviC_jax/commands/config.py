@@ -14,7 +14,7 @@ import praviC_jax
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.errors import InputError, require
 from praviC_jax.evaluation.options import CalibrateOptions, EvalOptions, SweepOptions
-from praviC_jax.records import build_record
+from praviC_jax.records import build_record, freeze
 from praviC_jax.serving.options import StreamOptions
 from praviC_jax.training.options import TrainOptions
 
@@ -105,7 +105,7 @@ def override(config: ConfigDict, name: str, text: str) -> None:
     except (ValueError, SyntaxError):
         value = tuple(text.split(",")) if kind is tuple else text
     if kind is tuple:
-        value = tuple(value) if isinstance(value, tuple | list) else (value,) if text else ()
+        value = freeze(value) if isinstance(value, tuple | list) else (value,) if text else ()
     try:
         section[key] = bool(value) if kind is bool and value in (0, 1) else value
         require(value is not None or known.get(name) is None, "")

@@ -25,9 +25,9 @@ logger = logging.getLogger(__name__)
 
 
 def run(config: ConfigDict, workdir: Path) -> None:
-    model = open_model(config, workdir)
     options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
     clips = clips_to_score(data, options.split, model_folder(config, workdir))
+    model = open_model(config, workdir)  # After the data is found, since this may be a download.
     _report(model, clips, with_model_length(data, model), options, workdir, {})
 
 
