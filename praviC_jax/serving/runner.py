@@ -74,6 +74,8 @@ class StreamRunner:
         self._stopping_feeds: list[Feed] = []
         self._ready = threading.Event()
         self._stopped = False
+        #: After the run, the number of files that `stop` cut short or kept from starting.
+        self.unfinished_files = 0
 
     def stop(self) -> None:
         """Ends the run soon, with open events closed and drawings complete. Safe in a signal handler."""
@@ -91,12 +93,12 @@ class StreamRunner:
                 yield from self._report(*finished)
                 if not finished[0] and not running[0]:
                     self._ready.wait(0.1)
-            self._files.clear()
             yield from self._report(*running)
+            self.unfinished_files = len(self._files) + sum(stream.is_file for stream in self._streams)
             while self._streams:
-                yield from self._close(self._streams[0])
+                yield from self._close(self._streams[0], stopped=True)
         finally:
-            self._files.clear()
+            self.stop()
             while self._streams:
                 self._close(self._streams[0])
             deadline = time.monotonic() + _SECONDS_TO_STOP
@@ -117,7 +119,8 @@ class StreamRunner:
         pool.join(self._streams[-1])
 
     def _open_files(self) -> None:
-        while self._files and sum(stream.is_file for stream in self._streams) < self._files_at_once:
+        room = self._files_at_once - sum(stream.is_file for stream in self._streams)
+        for _ in range(0 if self._stopped else min(room, len(self._files))):
             self._open(self._files.popleft())
 
     def _start_round(self) -> _Round:
@@ -142,15 +145,17 @@ class StreamRunner:
                 yield from stream.tracker.lose(item.reason)
             else:
                 records = stream.tracker.observe(item, outputs[stream], stream.feed.dropped)
-                yield from records + self._close(stream) if stream.tracker.decided or stream.tracker.error else records
+                if stream.tracker.decided or stream.tracker.error:
+                    records += self._close(stream)
+                yield from records
 
-    def _close(self, stream: _Stream, error: str | None = None) -> list[Record]:
+    def _close(self, stream: _Stream, error: str | None = None, stopped: bool = False) -> list[Record]:
         stream.feed.stop()
         stream.pool.leave(stream)
         self._streams.remove(stream)
         self._stopping_feeds = [feed for feed in (*self._stopping_feeds, stream.feed) if not feed.wait(0)]
         self._open_files()
-        return stream.tracker.finish(error, stream.feed.dropped)
+        return stream.tracker.finish(error, stream.feed.dropped, stopped)
 
 
 def _event_threshold(model: Model, chosen: float | None) -> float | None:

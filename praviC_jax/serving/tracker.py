@@ -12,6 +12,7 @@ from praviC_jax.early_exit.decision import Output
 from praviC_jax.errors import InputError
 from praviC_jax.labels import BACKGROUND, NO_LABEL
 from praviC_jax.model import Model
+from praviC_jax.serving.display import printable
 from praviC_jax.serving.events import Event, EventDetector
 from praviC_jax.serving.feed import Input
 from praviC_jax.serving.options import StreamOptions
@@ -59,7 +60,7 @@ class Tracker:
         self._losses += 1
         return [*self._close_events(), self._record("lost", reason=reason)]
 
-    def finish(self, error: str | None, dropped: int) -> list[Record]:
+    def finish(self, error: str | None, dropped: int, stopped: bool) -> list[Record]:
         """Closes open events, completes the drawings and gives the source's answer."""
         self.error = self.error or error
         records = self._close_events()
@@ -72,8 +73,9 @@ class Tracker:
         except (OSError, av.FFmpegError) as problem:
             self._fail_to_write(problem)
         if self.error:
-            logger.error("%s", self.error)
-        end = self._record("end", frames=self._frames, dropped=dropped, losses=self._losses, error=self.error)
+            logger.error("%s", printable(self.error))
+        end = self._record("end", frames=self._frames, dropped=dropped, losses=self._losses)
+        end |= {"stopped": stopped, "error": self.error}
         if self._source.monitor:
             end |= {"mode": "monitor", "events": self._events}
         else:

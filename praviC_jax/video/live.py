@@ -27,6 +27,7 @@ LONGEST_WAIT = 15.0
 
 # No `file`, so that a playlist cannot make FFmpeg read the local disk.
 _NETWORK_PROTOCOLS = "http,https,httpproxy,tcp,tls,rtp,udp,crypto"
+_TLS_SCHEMES = ("https:", "rtsps:")
 # These carry no timestamps, and FFmpeg would assume 25 frames a second.
 _UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 # A longer step in a camera's timestamps is its clock being set, and is not filled with repeated frames.
@@ -88,7 +89,10 @@ def live_ticks(
 
         retries = connection.startup_retries if last_seen is None else connection.retries
         if recording or address.kind == "pipe" or failures == retries:
-            require(not problem, f"{address.name} cannot be read ({problem}). Check that it plays.")
+            # FFmpeg reports a bad certificate as an input/output error.
+            tls = connection.verify_tls and last_seen is None and address.target.startswith(_TLS_SCHEMES)
+            hint = ", and that its certificate is trusted (see stream.verify_tls)" if tls else ""
+            require(not problem, f"{address.name} cannot be read ({problem}). Check that it plays{hint}.")
             return
         problem = problem or "the stream ended"
         if connected:
@@ -106,9 +110,13 @@ def _open(address: Address, connection: Connection) -> InputContainer:
     if address.kind == "pipe":
         require(address.name != "-" or not sys.stdin.isatty(), "Standard input is a terminal. Pipe a video into it.")
         return decode.open_container(address.target, address.target.partition(":")[0], options)
-    options |= {"fpsprobesize": "0", "rtsp_flags": "prefer_tcp", "tls_verify": str(int(connection.verify_tls))}
-    if authorities := ssl.get_default_verify_paths().cafile:
-        options["ca_file"] = authorities
+    options["fpsprobesize"] = "0"
+    if address.target.startswith("rtsp"):
+        options["rtsp_flags"] = "prefer_tcp"
+    if address.target.startswith(_TLS_SCHEMES):
+        options["tls_verify"] = str(int(connection.verify_tls))
+        if authorities := ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = authorities
     return decode.open_container(address.target, _NETWORK_PROTOCOLS, options, timeout=connection.timeout)
 
 

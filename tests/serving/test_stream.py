@@ -1,6 +1,7 @@
 """Files, from the runner and from the command line."""
 
 import io
+import signal
 import threading
 from pathlib import Path
 
@@ -112,6 +113,19 @@ def test_failed_sources_are_named_and_the_others_go_on(stream_command, tmp_path)
     assert status == 1 and len(events(records)) == 2
     assert {Path(record["source"]).name for record in of_type(records, "end") if record["error"]} == set(bad)
     assert all(name in log for name in bad) and "4 of 5 sources failed" in log and "Traceback" not in log
+
+
+def test_ctrl_c_closes_open_events_and_says_that_files_are_unfinished(stream_command, tmp_path, monkeypatch):
+    def print_and_interrupt(record, *arguments):
+        print_record(record, *arguments)
+        if record["type"] == "event_start":
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("praviC_jax.commands.stream.print_record", print_and_interrupt)
+    source = f"--source={film_file(tmp_path / 'a.mp4', ('red', 40))}"
+    status, records, _ = stream_command(source, source, "--config.stream.files_at_once=1")
+    assert status == 130 and [record["type"] for record in records[-2:]] == ["event", "end"]
+    assert records[-1]["stopped"] and len({record["source"] for record in records}) == 1
 
 
 def test_weights_that_give_nan_fail_and_print_none(tmp_path):
