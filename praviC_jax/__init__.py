@@ -15,6 +15,7 @@ _EXPORTS = {
     "Model": "model",
     "Output": "early_exit.decision",
     "Preprocessing": "video.preprocessing",
+    "StreamPool": "serving.pool",
     "layers": "layers",
     "load": "model_folder",
     "read_video": "video.read",

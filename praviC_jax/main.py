@@ -18,6 +18,7 @@ from ml_collections import ConfigDict
 
 from praviC_jax.commands.config import check_values, default_config, load_config, override, settings
 from praviC_jax.errors import InputError, require
+from praviC_jax.serving.display import printable
 
 MODES = ("train", "eval", "stream", "calibrate", "sweep", "export", "agreement", "demo")
 
@@ -27,6 +28,11 @@ logger = logging.getLogger("praviC_jax")
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See --help.")
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -102,13 +108,14 @@ def run(argv: Sequence[str]) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command line, and returns its exit status."""
     handler = logging.StreamHandler()
+    handler.setFormatter(_Printable())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
         run(sys.argv[1:] if argv is None else argv)
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -29,12 +29,11 @@ class Carry(NamedTuple):
     """The state of a batch of streams. Every leaf has the batch as its first axis, and never changes shape."""
 
     state: State
-    count: Int[Array, "batch"]  # Frames seen.
+    count: Int[Array, "batch"]  # type: ignore[assignment]  # Frames seen.
     verdict: Verdict
 
 
-@struct.dataclass
-class Model:
+class Model(struct.PyTreeNode):
     """A pytree whose leaves are the weights. Use `replace` to change a setting.
 
     Attributes:
@@ -44,6 +43,7 @@ class Model:
         threshold: The score at which a stream exits. `None` never exits.
         frames: The length of the clips that it was trained on, which the sliding head averages over.
         saw_background: Whether training showed it idle video. If not, its events cannot be trusted.
+        per_frame: Whether it was trained to label every frame. Such a CNN always uses the sliding head.
         monitor: Use the sliding head, and never latch.
         dtype: What to compute in. `None` is float32 on a CPU and bfloat16 on an accelerator.
     """
@@ -56,6 +56,7 @@ class Model:
     threshold: float | None = _static(default=None)
     frames: int = _static(default=16)
     saw_background: bool = _static(default=False)
+    per_frame: bool = _static(default=False)
     monitor: bool = _static(default=False)
     dtype: str | None = _static(default=None)
 
@@ -90,24 +91,33 @@ class Model:
         return getattr(self.network, "temporal", None) == "offline"
 
     @property
+    def detects(self) -> bool:
+        """Whether it labels every frame, and so never exits."""
+        return self.per_frame or self.network.detects
+
+    @property
     def window(self) -> int | None:
         """The number of predictions that the sliding head averages over, or `None` for the running mean."""
-        return -(-self.frames // self.stride) if self.monitor else None
+        return -(-self.frames // self.stride) if self.monitor or self.per_frame else None
 
     @property
     def rule(self) -> Rule:
-        return Rule(self.score, self.threshold, latch=not (self.monitor or self.network.detects))
+        return Rule(self.score, self.threshold, latch=not (self.monitor or self.detects))
 
     @property
     def compute_dtype(self) -> str:
         return self.dtype or default_dtype()
 
     def with_temporal(self, temporal: str | None) -> "Model":
-        """Returns the same weights as a `causal`, `offline` or `delayed` model. `None` changes nothing."""
+        """Returns the same weights as a `causal`, `offline` or `delayed` model. `None` changes nothing.
+
+        An offline model loses its threshold: it never learnt to keep its scores low while it has seen too little.
+        """
         if temporal is None or temporal == getattr(self.network, "temporal", "causal"):
             return self
         require(hasattr(self.network, "temporal"), f"{type(self.network).__name__} is always causal.")
-        return self.replace(network=self.network.clone(temporal=temporal))
+        threshold = None if self.offline else self.threshold
+        return self.replace(network=self.network.clone(temporal=temporal), threshold=threshold)
 
     def class_name(self, label: ArrayLike) -> str:
         """Returns the name for one `Output.label`."""
@@ -118,7 +128,7 @@ class Model:
         """Turns RGB frames into the network's input."""
         settings = self.preprocessing
         x = jnp.asarray(frames)[..., :: -1 if settings.channels == "bgr" else 1].astype(jnp.float32)
-        mean, std = np.float32(settings.mean), np.float32(settings.std)
+        mean, std = np.array([settings.mean, settings.std], np.float32)
         return (x * (1 / (255 * std)) - mean / std).astype(self.compute_dtype)
 
     def init_carry(self, batch: int = 1) -> Carry:
@@ -183,8 +193,7 @@ class Model:
             require(False, f"{name} must be uint8 RGB of shape {wanted}, not {dtype} of shape {list(shape)}.")
 
 
-@struct.dataclass
-class Prepared:
+class Prepared(struct.PyTreeNode):
     """The pure functions behind `Model`, for code that compiles them itself. They do not check their arguments."""
 
     weights: list[Array]  # Flat, because taking a nested tree apart on every call costs more than a small step.
@@ -234,10 +243,9 @@ class Prepared:
         return lax.scan(decide, no_verdict(batch, len(model.classes)), jnp.arange(time))[1]
 
 
-@jax.jit
 def _prepare(model: Model) -> Prepared:
     variables = model.network.prepare(model.variables, model.size, model.compute_dtype)
-    return Prepared(*jax.tree.flatten(variables), model.replace(variables=None))
+    return Prepared(*jax.tree.flatten(jax.device_put(variables)), model.replace(variables=None))
 
 
 def _mask(name: str, mask: Any, batch: int) -> Any:

@@ -13,6 +13,7 @@ from praviC_jax.errors import InputError, require
 from praviC_jax.files import replace_file, replace_folder
 from praviC_jax.model import Model
 from praviC_jax.networks.catalogue import build_network
+from praviC_jax.networks.causality import check_streams
 from praviC_jax.networks.network import Variables
 from praviC_jax.records import build_record
 from praviC_jax.video.preprocessing import Preprocessing
@@ -21,7 +22,7 @@ from praviC_jax.weight_files import read_weights, write_weights
 FORMAT_VERSION = 1
 MAX_CLASSES = 100_000
 
-_SETTINGS = ("score", "threshold", "frames", "saw_background")
+_SETTINGS = ("score", "threshold", "frames", "saw_background", "per_frame")
 
 
 def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> None:
@@ -29,6 +30,7 @@ def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> N
     folder = Path(path)
     check_destination(folder, overwrite)
     _check_weights(model, str(folder))
+    check_streams(model.network, model.size)
     with replace_folder(folder) as partial:
         write_weights(partial / "weights", model.variables)
         save_settings(model, partial)
@@ -85,7 +87,8 @@ def load(
     variables = read_weights(folder / "weights")
     model = model.replace(variables=variables, monitor=monitor, dtype=dtype)
     _check_weights(model, str(folder))
-    return model.with_temporal(temporal).replace(
+    model = model.with_temporal(temporal)
+    return model.replace(
         variables=jax.device_put(variables), threshold=model.threshold if threshold is None else float(threshold)
     )
 
@@ -101,6 +104,7 @@ def _parse(description: dict[str, Any]) -> Model:
         isinstance(classes, list) and 1 <= len(classes) <= MAX_CLASSES and all(isinstance(c, str) for c in classes),
         f"classes must be a list of 1 to {MAX_CLASSES} names.",
     )
+    description.setdefault("per_frame", False)
     network = build_network(description["network"])
     preprocessing = build_record(Preprocessing, description["preprocessing"])
     return Model({}, network, preprocessing, tuple(classes), **{name: description[name] for name in _SETTINGS})

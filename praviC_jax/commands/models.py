@@ -33,7 +33,10 @@ def starting_model(config: ConfigDict) -> Model:
     elif config.weights:
         from praviC_jax.pretrained import import_model
 
-        model = import_model(config.weights, preset=config.preset or None)
+        # A CNN's checkpoint fixes its network. E2E-LOAD's weights are fitted to the config's sizes.
+        fields, size = config.network.to_dict(), config.preprocessing.size
+        fitted = {"network": fields, "size": size} if fields.pop("name") == "E2ELoad" else {}
+        model = import_model(config.weights, preset=config.preset or None, **fitted)
     else:
         network = build_network(config.network.to_dict())
         model = Model({}, network, Preprocessing(), tuple(map(str, range(network.classes))))
@@ -48,7 +51,8 @@ def _apply_flags(model: Model, config: ConfigDict, preprocessing: tuple[str, ...
         changes.setdefault("resize", None)
     if changes.get("mask") and not isinstance(changes["mask"][0], tuple):
         changes["mask"] = (changes["mask"],)
-    return model.with_temporal(config.temporal or None).replace(
+    model = model.with_temporal(config.temporal or None)
+    return model.replace(
         preprocessing=dataclasses.replace(model.preprocessing, **changes),
         threshold=model.threshold if config.threshold is None else config.threshold,
         dtype=config.dtype or None,

@@ -1,6 +1,7 @@
 """Sets the process up for a command: memory, the compilation cache, and the other hosts if there are any."""
 
 import ctypes
+import os
 import platform
 
 import jax
@@ -20,7 +21,7 @@ def keep_freed_memory() -> None:
 
 
 def use_compilation_cache() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder().parent / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

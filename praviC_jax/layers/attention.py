@@ -26,6 +26,8 @@ Weights = Float[Array, "batch heads time n key_time key_n"]
 Ages = Int[Array, "#batch time key_time"]
 #: Over time, then over both spatial axes.
 Stride = tuple[int, int]
+#: In training, a uniform number for each row and residual branch. Below the rate `drop_path`, it drops the branch.
+Draws = Float[Array, "batch 2"] | None
 
 MLP_RATIO = 4
 
@@ -86,17 +88,16 @@ class Block(nn.Module):
         self.pool_query = Pooling(self.heads, self.stride, self.duration)
         self.pool_key, self.pool_value = (Pooling(self.heads, self.kv_stride, self.duration) for _ in range(2))
         self.vertical, self.horizontal, self.temporal = (PositionTable(self.width // self.heads) for _ in range(3))
-        self.drop = nn.Dropout(self.drop_path, broadcast_dims=(1, 2, 3))
 
     @property
     def duration(self) -> int:
         """The length in time of the pooling kernels."""
         return 1
 
-    def __call__(self, x: Tokens, ages: Ages | None = None) -> Tokens:
+    def __call__(self, x: Tokens, ages: Ages | None = None, draws: Draws = None) -> Tokens:
         skip, q = self.queries(x)
         attended, _ = self.attend(q, *self.keys_values(x), ages)
-        return self.finish(skip, attended)
+        return self.finish(skip, attended, draws)
 
     def queries(self, x: Tokens) -> tuple[Tokens, Heads]:
         """Returns the skip connection and the queries."""
@@ -124,13 +125,13 @@ class Block(nn.Module):
         heads = mixed.astype(q.dtype).reshape(q.shape) + q
         return self.output(rearrange(heads, "b h t n d -> b t n (h d)")), (odds / total).reshape(scores.shape)
 
-    def finish(self, skip: Tokens, attended: Tokens) -> Tokens:
+    def finish(self, skip: Tokens, attended: Tokens, draws: Draws = None) -> Tokens:
         """Adds the output of attention to the skip connection, then the MLP's."""
-        x = skip + self.branch(attended, 0)
-        return x + self.branch(self.contract(_gelu(self.expand(self.norm2(x)))), 1)
+        x = skip + self.branch(attended, 0, draws)
+        return x + self.branch(self.contract(_gelu(self.expand(self.norm2(x)))), 1, draws)
 
-    def branch(self, x: Tokens, number: int) -> Tokens:
-        return self.drop(x, deterministic=not self.has_rng("dropout"))
+    def branch(self, x: Tokens, number: int, draws: Draws) -> Tokens:
+        return x if draws is None else drop(x, self.drop_path, draws[:, number, None, None, None])
 
     def space_scores(self, q: Heads, k: Heads) -> Float[Array, "batch heads time n key_n"]:
         """Pairs with a CLS token get none."""
@@ -177,16 +178,21 @@ class FusionBlock(Block):
         self.norm_memory = Norm()
         self.gains = [self.param(f"gamma_{i}", nn.initializers.ones, (self.width,)) for i in (1, 2)]
 
-    def __call__(self, x: Tokens, memory: tuple[Heads, Heads]) -> Tokens:  # type: ignore[override]
+    def __call__(self, x: Tokens, memory: tuple[Heads, Heads], draws: Draws = None) -> Tokens:  # type: ignore[override]
         attended, _ = self.attend(split_heads(self.query(self.norm1(x)), self.heads), *memory)
-        return self.finish(x, attended)
+        return self.finish(x, attended, draws)
 
     def keys_values(self, x: Tokens) -> tuple[Heads, Heads]:
         normed = self.norm_memory(x)
         return split_heads(self.key(normed), self.heads), split_heads(self.value(normed), self.heads)
 
-    def branch(self, x: Tokens, number: int) -> Tokens:
-        return super().branch(self.gains[number] * x, number)
+    def branch(self, x: Tokens, number: int, draws: Draws) -> Tokens:
+        return super().branch(self.gains[number] * x, number, draws)
+
+
+def drop(x: Array, rate: float, draws: Array) -> Array:
+    """Dropout, given uniform numbers that broadcast to `x`."""
+    return jnp.where(draws >= rate, x / (1 - rate), 0) if rate else x
 
 
 def _max_pool(grid: Array, stride: Stride) -> Array:

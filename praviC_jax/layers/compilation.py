@@ -8,7 +8,7 @@ import jax
 
 from praviC_jax.layers.lowering import on_cpu
 
-_CPU_OPTIONS = {
+_CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # Handing each small product of a one-frame step to the YNNPACK library costs more than it saves.
     "xla_cpu_experimental_ynn_fusion_type": "",

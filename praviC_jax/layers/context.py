@@ -28,6 +28,7 @@ class Context:
         keys: One per clip, so that dropout does not depend on how a batch is split. `None` turns dropout off.
         axis_name: The mapped axis over which batch statistics are summed.
         strides: Input frames per step, by a tensor's number of steps. Strided layers add to it as they are traced.
+        convolutions: Each convolution's batch-norm epsilon, by its path. It is filled in likewise.
     """
 
     offline: bool = False
@@ -39,6 +40,7 @@ class Context:
     keys: Key[Array, "batch"] | None = None
     axis_name: str | None = None
     strides: dict[int, int] = dataclasses.field(default_factory=dict)
+    convolutions: dict[tuple[str, ...], float] = dataclasses.field(default_factory=dict)
 
     def record_stride(self, steps_in: int, steps_out: int, stride: int) -> None:
         """Notes that a layer has turned `steps_in` steps into `steps_out`."""

@@ -1,11 +1,13 @@
 """3D convolution over a temporal window, with its batch norm folded in."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 
 from praviC_jax.layers.context import Triple, Video, context_of
 from praviC_jax.layers.lowering import convolve
-from praviC_jax.layers.norm import BatchNorm
+from praviC_jax.layers.norm import BatchNorm, affine
 from praviC_jax.layers.window import Delay, Window
 from praviC_jax.shapes import Array
 
@@ -33,29 +35,20 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Video) -> Video:
-        if self.norm and context_of(self).prefix is not None:
-            return self._batch_norm()(self._convolve(x, *self._weights(x)))
+        context = context_of(self)
+        context.convolutions[self.path] = self.epsilon
         if self.has_variable("folded", "weights"):
-            kernel, bias = self.get_variable("folded", "weights")
-            return self._convolve(x, jnp.moveaxis(kernel, 2, 0), bias)
-        kernel, bias = self._weights(x)
-        if self.norm:
-            factor, shift = self._batch_norm().affine()
-            kernel, bias = kernel * factor, shift if bias is None else bias * factor + shift
-        if self.is_mutable_collection("folded"):
-            # In the order that `convolve` joins time taps in, so that no step has to transpose its weights.
-            self.put_variable("folded", "weights", (jnp.moveaxis(kernel, 0, 2).astype(x.dtype), bias))
-        return self._convolve(x, kernel, bias)
-
-    @nn.nowrap
-    def _batch_norm(self) -> BatchNorm:
-        return BatchNorm(self.features, self.epsilon, name="norm")
-
-    @nn.nowrap
-    def _weights(self, x: Video) -> tuple[Array, Array | None]:
+            folded: tuple[Array, Array | None] = self.get_variable("folded", "weights")
+            return self._convolve(x, jnp.moveaxis(folded[0], 2, 0), folded[1])
         shape = (*triple(self.kernel), x.shape[-1] // self.groups, self.features)
         kernel = self.param("kernel", nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"), shape)
-        return kernel, self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
+        bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
+        if not self.norm:
+            return self._convolve(x, kernel, bias)
+        norm = BatchNorm(self.features, self.epsilon, name="norm")
+        if context.prefix is not None:
+            return norm(self._convolve(x, kernel, bias))
+        return self._convolve(x, *_fold(kernel, bias, *affine(*norm.stored, self.epsilon)))
 
     @nn.nowrap
     def _convolve(self, x: Video, kernel: Array, bias: Array | None) -> Video:
@@ -73,3 +66,18 @@ class Conv(nn.Module):
         else:
             y = convolve(x, kernel, *geometry)
         return y if bias is None else y + bias.astype(y.dtype)
+
+
+def fold_variables(flat: dict[tuple[str, ...], Any], path: tuple[str, ...], epsilon: float, dtype: Any) -> None:
+    """In flattened variables, replaces those of the `Conv` at `path` with its `folded` weights."""
+    kernel, bias = flat.pop(("params", *path, "kernel")), flat.pop(("params", *path, "bias"), None)
+    if ("params", *path, "norm", "scale") in flat:
+        scale, shift = (flat.pop(("params", *path, "norm", name)) for name in ("scale", "bias"))
+        mean, var = (flat.pop(("batch_stats", *path, "norm", name)) for name in ("mean", "var"))
+        kernel, bias = _fold(kernel, bias, *affine(scale, shift, mean, var, epsilon))
+    # In the order in which `convolve` joins the time taps, so that no step has to transpose its weights.
+    flat["folded", *path, "weights"] = kernel.transpose(1, 2, 0, 3, 4).astype(jnp.dtype(dtype)), bias
+
+
+def _fold(kernel: Array, bias: Array | None, factor: Array, shift: Array) -> tuple[Array, Array]:
+    return kernel * factor, shift if bias is None else bias * factor + shift

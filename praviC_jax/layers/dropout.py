@@ -11,7 +11,7 @@ from praviC_jax.shapes import Array, Float
 
 
 class Dropout(nn.Module):
-    """Active in training only. The mask is held over time: the loss takes a maximum over steps, which noise would lift."""
+    """Active in training only. The mask is held over time, as noise would lift the loss's maximum over steps."""
 
     rate: float
 

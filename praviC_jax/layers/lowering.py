@@ -37,7 +37,7 @@ def convolve(
     if groups == x.shape[-1] == kernel.shape[-1]:
         if on_cpu() or one_step:
             return depthwise(x, kernel[:, :, :, 0], stride, padding, dilation)
-        return sum(spatial(tap, weights, groups=groups) for tap, weights in zip(frames(), kernel, strict=True))
+        return functools.reduce(lax.add, map(functools.partial(spatial, groups=groups), frames(), kernel))
     if groups > 1:
         pairs = zip(jnp.split(x, groups, -1), jnp.split(kernel, groups, -1), strict=True)
         return jnp.concatenate([convolve(*pair, stride, padding, dilation) for pair in pairs], -1)

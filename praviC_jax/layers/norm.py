@@ -10,6 +10,12 @@ from praviC_jax.shapes import Array, Float
 Channels = Float[Array, "channels"]
 
 
+def affine(scale: Channels, bias: Channels, mean: Channels, var: Channels, epsilon: float) -> tuple[Channels, Channels]:
+    """Returns the factor and the shift that batch norm amounts to."""
+    factor = scale * (var + epsilon) ** -0.5
+    return factor, bias - mean * factor
+
+
 class BatchNorm(nn.Module):
     """Uses stored statistics or, in a `prefix` training pass, those of the clips' first real frames on all devices."""
 
@@ -24,15 +30,13 @@ class BatchNorm(nn.Module):
         self.var = self.variable("batch_stats", "var", jnp.ones, self.features)
 
     def __call__(self, x: Video) -> Video:
-        statistics = None if context_of(self).prefix is None else self._measure(x)
-        factor, shift = self.affine(statistics)
+        mean, var = self.stored[2:] if context_of(self).prefix is None else self._measure(x)
+        factor, shift = affine(self.scale, self.bias, mean, var, self.epsilon)
         return (x * factor + shift).astype(x.dtype)
 
-    def affine(self, statistics: tuple[Channels, Channels] | None = None) -> tuple[Channels, Channels]:
-        """Returns the factor and shift that normalise with the given, or else the stored, mean and variance."""
-        mean, var = statistics or (self.mean.value, self.var.value)
-        factor = self.scale * lax.rsqrt(var + self.epsilon)
-        return factor, self.bias - mean * factor
+    @property
+    def stored(self) -> tuple[Channels, Channels, Channels, Channels]:
+        return self.scale, self.bias, self.mean.value, self.var.value
 
     def _measure(self, x: Video) -> tuple[Channels, Channels]:
         context = context_of(self)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from praviC_jax.layers.context import Video, context_of, select
+from praviC_jax.shapes import Array
 
 
 class Window(nn.Module):
@@ -47,7 +48,7 @@ class Window(nn.Module):
             return x[self.stride - self.span :]
         context = context_of(self)
         # Separate arrays, so that moving on in time copies as little as possible.
-        stored = self.get_variable("history", "past")
+        stored: tuple[Array, ...] = self.get_variable("history", "past")
         # On a stream's first call all of `x` is its first input, so the newest step can stand for it.
         # The barrier keeps XLA from computing that step once for each of its readers.
         newest = lax.optimization_barrier(select(context.due, x[-1], stored[-1]))

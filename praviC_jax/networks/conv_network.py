@@ -10,8 +10,7 @@ inputs and runs only when it is due, so the deep stages cost nothing between pre
 """
 
 import dataclasses
-import functools
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import jax
@@ -20,33 +19,21 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
 
 from praviC_jax.errors import require
+from praviC_jax.layers.compilation import is_traced
 from praviC_jax.layers.context import Context, Video, select
+from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
 from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.networks.network import Network, Variables
+from praviC_jax.networks.survey import Stage, StageState, Survey, survey
 from praviC_jax.shapes import Array, Bool, Float, Int
 
 Logits = Float[Array, "steps batch classes"]
-
-# The survey traces shapes only. On a clip this long, no two strides leave the same number of steps.
-_SURVEY_FRAMES = 100_001
-
-
-class StageState(NamedTuple):
-    waiting: tuple[Array, ...]  # The stride - 1 inputs before the one that makes the stage due.
-    history: dict[str, Any]
 
 
 class ConvState(NamedTuple):
     stages: tuple[StageState, ...]
     sums: Sums
-
-
-@dataclasses.dataclass(frozen=True)
-class _Stage:
-    blocks: range
-    period: int  # Input frames per output.
-    shapes: StageState
 
 
 class ConvNetwork(Network):
@@ -60,7 +47,7 @@ class ConvNetwork(Network):
     temporal: str = "causal"
     context: Context | None = dataclasses.field(default=None, repr=False)
 
-    temporal_modes = ("causal", "offline")
+    temporal_modes: ClassVar[tuple[str, ...]] = ("causal", "offline")
 
     def __post_init__(self) -> None:
         modes = self.temporal_modes
@@ -70,20 +57,20 @@ class ConvNetwork(Network):
     def __call__(self, x: Video, window: int | None = None) -> tuple[Logits, Bool[Array, "steps batch"]]:
         """Returns a clip's logits, and which of them come from real frames. Offline there is one step."""
         context = self.context or Context()
-        features = spatial_mean(self._run_blocks(x, range(len(self.blocks))))
+        features = spatial_mean(self.run_blocks(x, range(len(self.blocks))))
         require(len(features) > 0, f"A clip of {len(x)} frames is too short for this offline network.")
         real = context.real_steps(features)
         if context.offline:
-            return self._run_head(clip_mean(features, real)), real[:1]
-        return self._run_head(running_mean(features, window)), real
+            return self.run_head(clip_mean(features, real)), real[:1]
+        return self.run_head(running_mean(features, window)), real
 
-    def _run_blocks(self, x: Video, indices: range) -> Video:
+    def run_blocks(self, x: Video, indices: range) -> Video:
         for index in indices:
             # Flax layers promote to the dtype of their float32 parameters.
             x = self.blocks[index](x).astype(x.dtype)
         return x
 
-    def _run_head(self, means: Features) -> Logits:
+    def run_head(self, means: Features) -> Logits:
         return self.head(means).astype(jnp.float32)
 
     @nn.nowrap
@@ -94,11 +81,15 @@ class ConvNetwork(Network):
     @nn.nowrap
     def initialise(self, key: Array, size: int) -> Variables:
         causal = self.clone(temporal="causal").for_clip(1)
-        return causal.init(key, jnp.zeros((1, 1, size, size, 3)), mutable=["params", "batch_stats"])
+        return dict(causal.init(key, jnp.zeros((1, 1, size, size, 3))))
+
+    @nn.nowrap
+    def outline(self, size: int) -> Variables:
+        return self._survey(size).variables
 
     @nn.nowrap
     def timing(self, size: int) -> tuple[int, int]:
-        return 0, _survey(self.clone(temporal="causal") if self.temporal == "offline" else self, size)[0][-1].period
+        return 0, self._survey(size).stages[-1].period
 
     @nn.nowrap
     def predict(self, variables: Variables, video: Video, window: int | None) -> Logits:
@@ -106,19 +97,17 @@ class ConvNetwork(Network):
 
     @nn.nowrap
     def prepare(self, variables: Variables, size: int, dtype: Any) -> Variables:
-        causal = self.clone(temporal="causal").for_clip(1)
-        _, prepared = causal.apply(variables, jnp.zeros((1, 1, size, size, 3), dtype), mutable="folded")
-        folded = {path[:-1] for path in flatten_dict(prepared.get("folded", {}))}
-        rest = {
-            path: value
-            for path, value in flatten_dict(variables).items()
-            if not any(path[1:end] in folded for end in range(2, len(path)))
-        }
-        return unflatten_dict(rest) | prepared
+        flat = flatten_dict(variables)
+        if not is_traced(flat):  # NumPy folds them in less time than XLA would take to compile that.
+            flat = jax.device_get(flat)
+        for path, epsilon in self._survey(size).convolutions.items():
+            fold_variables(flat, path, epsilon, dtype)
+        return unflatten_dict(flat)
 
     @nn.nowrap
     def start(self, variables: Variables, batch: int, size: int, dtype: Any, window: int | None) -> ConvState:
-        stages, features = _survey(self, size)
+        require(self.temporal != "offline", "An offline network cannot stream. Use `clip`, or load it as causal.")
+        stages, features = self._survey(size).stages, self._survey(size).features
         shapes = tuple(stage.shapes for stage in stages)
         state = jax.tree.map(lambda leaf: jnp.zeros((batch, *leaf.shape[1:]), dtype), shapes)
         return ConvState(state, empty_sums(batch, features, window))
@@ -132,10 +121,9 @@ class ConvNetwork(Network):
         count: Int[Array, "batch"],
         active: Bool[Array, "batch"] | None,
     ) -> tuple[ConvState, Float[Array, "batch classes"]]:
-        stages, _ = _survey(self, frames.shape[1])
         first = count == 0
 
-        def feed(stages: list[_Stage], state: ConvState, x: Array, arrived: Array | None) -> tuple[ConvState, Array]:
+        def feed(stages: list[Stage], state: ConvState, x: Array, arrived: Array | None) -> tuple[ConvState, Array]:
             """Hands `x` to the first of `stages`, whose states `state` holds, and so on down to the head."""
             (waiting, history), later = state.stages[0], state.stages[1:]
             inputs = (*(select(first, x, step) for step in waiting), x)
@@ -144,14 +132,14 @@ class ConvNetwork(Network):
             def run(due: Array | None) -> tuple[ConvState, Array]:
                 network = self.clone(context=Context(streaming=True, first=first, due=due))
                 y, new = network.apply(
-                    variables | history, jnp.stack(inputs), stages[0].blocks, method="_run_blocks", mutable="history"
+                    variables | history, jnp.stack(inputs), stages[0].blocks, method="run_blocks", mutable="history"
                 )
                 if later:
                     rest, logits = feed(stages[1:], ConvState(later, state.sums), y[0], due)
                 else:
                     sums, mean = extend_mean(state.sums, spatial_mean(y)[0], count // stages[0].period)
                     rest = ConvState((), select(due, sums, state.sums))
-                    logits = self.apply(variables, mean[None], method="_run_head")[0]
+                    logits = self.apply(variables, mean[None], method="run_head")[0]
                 new = jax.tree.map(lambda leaf: leaf.astype(x.dtype), new)
                 return ConvState((StageState((), new), *rest.stages), rest.sums), logits
 
@@ -165,39 +153,8 @@ class ConvNetwork(Network):
             new, logits = lax.cond(due.any(), lambda: run(due if len(x) > 1 else None), skip)
             return ConvState((StageState(waiting, new.stages[0].history), *new.stages[1:]), new.sums), logits
 
-        return feed(stages, state, frames, active)
+        return feed(self._survey(frames.shape[1]).stages, state, frames, active)
 
-
-@functools.lru_cache(maxsize=64)
-def _survey(network: ConvNetwork, size: int) -> tuple[list[_Stage], int]:
-    """Traces the network once, and returns its stages and its number of features."""
-    require(network.temporal != "offline", "An offline network cannot stream. Use `clip`, or load it as causal.")
-    context = Context(streaming=True, strides={_SURVEY_FRAMES: 1})
-    stages: list[_Stage] = []
-
-    def outline(tree: Any) -> Any:
-        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), tree)
-
-    def walk(bound: ConvNetwork, x: Video) -> Video:
-        known: set[tuple[str, ...]] = set()
-        for index in range(len(bound.blocks)):
-            y = bound._run_blocks(x, range(index, index + 1))
-            require(y.size > 0, f"Frames of {size} pixels are too small for {type(network).__name__}.")
-            stride = context.stride_of(y) // context.stride_of(x)
-            if stride > 1 or not stages:
-                stages.append(_Stage(range(index, index), context.stride_of(y), StageState((), {})))
-                waiting, history = (outline(x[0]),) * (stride - 1), {}
-            for path, past in flatten_dict(bound.variables.get("history", {})).items():
-                if path not in known:
-                    known.add(path)
-                    history["history", *path] = outline(past)
-            blocks = range(stages[-1].blocks.start, index + 1)
-            stages[-1] = _Stage(blocks, stages[-1].period, StageState(waiting, unflatten_dict(history)))
-            x = y
-        return x
-
-    def trace() -> Video:
-        video = jnp.zeros((_SURVEY_FRAMES, 1, size, size, 3))
-        return network.clone(context=context).init_with_output(jax.random.key(0), video, method=walk)[0]
-
-    return stages, jax.eval_shape(trace).shape[-1]
+    @nn.nowrap
+    def _survey(self, size: int) -> Survey:
+        return survey(self.clone(temporal="causal") if self.temporal == "offline" else self, size)

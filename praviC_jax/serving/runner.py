@@ -22,7 +22,7 @@ from praviC_jax.video.live import Lost
 
 logger = logging.getLogger(__name__)
 
-#: Starts events for a model that knows idle video but has no threshold.
+#: The lowest score that starts an event, unless the user chooses a threshold.
 DEFAULT_EVENT_THRESHOLD = 0.5
 
 _SECONDS_TO_STOP = 1.0
@@ -159,8 +159,11 @@ class StreamRunner:
 
 
 def _event_threshold(model: Model, chosen: float | None) -> float | None:
-    if chosen is not None or model.saw_background or BACKGROUND in model.classes:
-        return DEFAULT_EVENT_THRESHOLD if model.threshold is None else model.threshold
+    if chosen is not None:
+        return chosen
+    if model.saw_background or BACKGROUND in model.classes:
+        # A threshold that was calibrated on clips may be so low that idle video reaches it.
+        return max(DEFAULT_EVENT_THRESHOLD, model.threshold or 0)
     logger.warning(
         "This model has never seen idle video, so monitoring gives scores but no events. Train it with clips labelled "
         "%s, or pass --threshold. For one answer per video, pass --config.stream.mode=once.",

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import threading
 import time
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -19,11 +20,12 @@ from praviC_jax.errors import require
 from praviC_jax.files import replace_file
 from praviC_jax.layers.lowering import on_cpu
 from praviC_jax.model import Model
+from praviC_jax.networks.causality import check_streams
+from praviC_jax.stopping import finishing_on_signal
 from praviC_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from praviC_jax.training.optimisers import make_optimiser, plateau_factor
 from praviC_jax.training.options import TrainOptions
 from praviC_jax.training.step import Arrays, Objective, Stepper, Sums, TrainState, unreplicate
-from praviC_jax.training.stopping import deferred_stop
 
 logger = logging.getLogger(__name__)
 
@@ -54,12 +56,13 @@ class Task:
 def fit(task: Task, options: TrainOptions, workdir: Path) -> Model:
     """Trains from the newest checkpoint in `workdir`, if any, and returns the last step's model."""
     require(task.validate or options.schedule != "plateau", "The plateau schedule needs labelled validation clips.")
+    check_streams(task.model.network, task.model.size)
     run = _Run(task, options, workdir)
     progress = run.progress
     pending: list[Sums] = []
-    last_save = time.monotonic()
+    last_save, stop = time.monotonic(), threading.Event()
     with (
-        deferred_stop() as stop,
+        finishing_on_signal(stop.set),
         contextlib.closing(task.batches(progress.step)) as batches,
         tqdm(desc="Training", total=run.steps, initial=progress.step, unit="step", disable=not run.leads) as bar,
         SummaryWriter(str(workdir / "tensorboard"), purge_step=progress.step + 1, write_to_disk=run.leads) as writer,

@@ -62,7 +62,7 @@ class Distil:
 
     model: Model = _static()  # Without its variables.
     prefix: int | None = _static()
-    teacher: Model
+    teacher: Model = struct.field()
 
     def __call__(
         self, variables: Variables, batch: Arrays, keys: Key[Array, "batch"], progress: Array

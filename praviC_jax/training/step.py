@@ -74,7 +74,7 @@ class Stepper:
         # Dropout's keys follow the row, not the device.
         rows = step * size * jax.process_count() + size * jax.process_index() + np.arange(size)
         batch, rows = jax.tree.map(self._deal, (batch, rows.astype(np.uint32)))
-        scalars = np.tile(np.float32([progress, rate_factor]), (self._devices, 1))
+        scalars = np.tile(np.array([progress, rate_factor], np.float32), (self._devices, 1))
         self._state, sums = self._update(self._state, batch, rows, self._objective, scalars, head_only)
         return sums
 

@@ -17,7 +17,7 @@ def test_prefix_statistics_come_from_the_first_real_frames():
     network = Normed(2)
     variables = network.initialise(jax.random.key(0), 4)
     training = network.for_clip(9, lengths=np.array([9, 3]), prefix=5)
-    y, changed = training.apply(variables, x, range(2), method="_run_blocks", mutable="batch_stats")
+    y, changed = training.apply(variables, x, range(2), method="run_blocks", mutable="batch_stats")
 
     counted = np.concatenate([x[[0, 2, 4], 0], x[[0, 2], 1]]).reshape(-1, 3)
     np.testing.assert_allclose(y, (x[::2] - counted.mean(0)) / np.sqrt(counted.var(0) + 1e-5), atol=1e-4)

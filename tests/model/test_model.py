@@ -84,6 +84,7 @@ def test_an_offline_model_answers_at_the_last_frame_and_cannot_stream():
     assert offline.clip(noise(4, 1)).fresh[:, 0].tolist() == [False, False, False, True]
     with pytest.raises(pv.InputError, match="cannot stream"):
         offline.init_carry(1)
+    assert offline.replace(threshold=0.5).with_temporal("causal").threshold is None
 
 
 def test_inference_needs_only_jax_flax_orbax_and_einops(tmp_path):

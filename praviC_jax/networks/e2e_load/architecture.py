@@ -19,15 +19,18 @@ from praviC_jax.layers.attention import (
     Heads,
     Norm,
     Tokens,
+    drop,
 )
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.records import require_ranges
-from praviC_jax.shapes import Array, Float, Int
+from praviC_jax.shapes import Array, Float, Int, Key
 
 #: Only the frames of each chunk that `chunk_frames` names.
 Chunks = Float[Array, "batch chunks frames size size 3"]
 #: The keys and values that fusion attends to.
 Memory = tuple[Heads, Heads]
+#: In training, one for each clip, so that its noise does not depend on the rest of the batch.
+Keys = Key[Array, "batch"] | None
 
 MAX_BLOCKS, MAX_CHUNKS = 100, 4096
 _RANGES = {
@@ -66,6 +69,7 @@ class Architecture(nn.Module):
         efficient: Whether a stream caches keys and values. If not, it recomputes the window for each chunk.
         drop_path: The last block's rate. It rises linearly from 0.
         dropout: Before the classifier.
+        fan_in: Draw fresh kernels with deviation 1 / sqrt(inputs). The paper's 0.02 is too small for narrow networks.
     """
 
     classes: int = 22
@@ -88,6 +92,7 @@ class Architecture(nn.Module):
     efficient: bool = True
     drop_path: float = 0.2
     dropout: float = 0.5
+    fan_in: bool = False
 
     def __post_init__(self) -> None:
         require_ranges(self, "network", **_RANGES)
@@ -161,7 +166,6 @@ class Architecture(nn.Module):
                 for i in range(depth)
             ]
         self.norm = Norm()
-        self.drop = nn.Dropout(self.dropout)
         self.head = nn.Dense(self.classes)
 
     @nn.nowrap
@@ -174,42 +178,62 @@ class Architecture(nn.Module):
             "kv_stride": (math.prod(time_strides_from_here[1:]), max(self.kv_stride // heads, 1)),
         }
 
-    def __call__(self, window: Chunks, history: Chunks | None, remat: bool = False) -> Float[Array, "batch chunks c"]:
-        memory = None
+    def __call__(
+        self, window: Chunks, history: Chunks | None, remat: bool = False, keys: Keys = None
+    ) -> Float[Array, "batch chunks c"]:
+        memory, own = (
+            None,
+            [None] * 5 if keys is None else jax.vmap(lambda key: jax.random.split(key, 5), out_axes=1)(keys),
+        )
         if self.fusion:
             assert history is not None
-            memory = self.remember(jax.lax.stop_gradient(self.encode(history))[:, :, 1:], remat)
+            memory = self.remember(jax.lax.stop_gradient(self.encode(history, keys=own[0]))[:, :, 1:], remat, own[1])
         steps = jnp.arange(window.shape[1])
-        return self.classify(self.relate(self.encode(window, remat), (steps[:, None] - steps)[None], memory, remat))
+        x = self.relate(self.encode(window, remat, own[2]), (steps[:, None] - steps)[None], memory, remat, own[3])
+        return self.classify(x, own[4])
 
-    def encode(self, chunks: Chunks, remat: bool = False) -> Tokens:
+    def encode(self, chunks: Chunks, remat: bool = False, keys: Keys = None) -> Tokens:
         """The chunk embedding and the stream buffer."""
         frames = rearrange(chunks, "b t f y x c -> f (b t) y x c")
         stride = self.patch_stride
         grid = convolve(frames, self.patch_kernel, (1, stride, stride), padding=(stride - 1, stride - 1))
         patches = rearrange(grid + self.patch_bias, "1 b y x c -> b 1 (y x) c")
         x = jnp.concatenate([repeat(self.cls, "c -> b 1 1 c", b=len(patches)), patches], axis=2)
-        for block in self.buffer:
-            x = _run(block, remat, x)
+        for block, draws in zip(self.buffer, _draws(keys, len(self.buffer), chunks.shape[1]), strict=True):
+            x = _run(block, remat, x, None, draws)
         return rearrange(x, "(b t) 1 n c -> b t n c", b=len(chunks))
 
-    def remember(self, history: Tokens, remat: bool = False) -> Memory:
+    def remember(self, history: Tokens, remat: bool = False, keys: Keys = None) -> Memory:
         """Long-term compression of encoded chunks without their CLS tokens."""
-        for block in self.long:
-            history = _run(block, remat, history)
+        for block, draws in zip(self.long, _draws(keys, len(self.long)), strict=True):
+            history = _run(block, remat, history, None, draws)
         return self.fuse.keys_values(history)
 
-    def relate(self, x: Tokens, ages: Ages, memory: Memory | None, remat: bool = False) -> Tokens:
+    def relate(self, x: Tokens, ages: Ages, memory: Memory | None, remat: bool = False, keys: Keys = None) -> Tokens:
         """Short-term modelling of a window of encoded chunks."""
+        draws = _draws(keys, len(self.short) + 1)
         for number, block in enumerate(self.short):
-            x = _run(block, remat, x, ages)
+            x = _run(block, remat, x, ages, draws[number])
             if self.fusion and number == self.fusion_after:
-                x = _run(self.fuse, remat, x, memory)
+                x = _run(self.fuse, remat, x, memory, draws[-1])
         return x
 
-    def classify(self, x: Tokens) -> Float[Array, "batch chunks classes"]:
-        features = self.drop(self.norm(x[:, :, 0]), deterministic=not self.has_rng("dropout"))
+    def classify(self, x: Tokens, keys: Keys = None) -> Float[Array, "batch chunks classes"]:
+        features = self.norm(x[:, :, 0])
+        if keys is not None:
+            features = drop(features, self.dropout, _uniform(keys, *features.shape[1:]))
         return self.head(features.astype(jnp.float32))
+
+
+def _draws(keys: Keys, blocks: int, rows_per_clip: int = 1) -> list[Any]:
+    """Returns each block's `Draws`."""
+    if keys is None or not blocks:
+        return [None] * blocks
+    return list(rearrange(_uniform(keys, blocks, rows_per_clip, 2), "b block t branch -> block (b t) branch"))
+
+
+def _uniform(keys: Array, *shape: int) -> Array:
+    return jax.vmap(lambda key: jax.random.uniform(key, shape))(keys)
 
 
 def _run(block: Block, remat: bool, *inputs: Any) -> Tokens:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
@@ -11,7 +12,7 @@ from einops import rearrange
 
 from praviC_jax.errors import require
 from praviC_jax.networks.e2e_load import streaming
-from praviC_jax.networks.e2e_load.architecture import Architecture, Chunks
+from praviC_jax.networks.e2e_load.architecture import Architecture, Chunks, Keys
 from praviC_jax.networks.network import Network, Variables
 from praviC_jax.shapes import Array, Bool, Float, Int
 
@@ -46,12 +47,14 @@ class E2ELoad(Architecture, Network):
         leaves, structure = jax.tree.flatten_with_path(self.outline(size))
         # One draw serves all weights, since each draw of a new shape takes a third of a second to compile.
         starts = list(itertools.accumulate((leaf.size for _, leaf in leaves), initial=0))
-        noise = INITIAL_DEVIATION * jax.random.normal(key, (starts[-1],))
+        noise = jax.random.normal(key, (starts[-1],))
 
         def fill(name: str, leaf: jax.ShapeDtypeStruct, start: int) -> Array:
             if name in INITIAL_VALUES:
                 return jnp.full(leaf.shape, INITIAL_VALUES[name], leaf.dtype)
-            return jax.lax.dynamic_slice_in_dim(noise, start, leaf.size).reshape(leaf.shape)
+            by_inputs = self.fan_in and name.endswith("kernel")
+            deviation = math.prod(leaf.shape[:-1]) ** -0.5 if by_inputs else INITIAL_DEVIATION
+            return deviation * jax.lax.dynamic_slice_in_dim(noise, start, leaf.size).reshape(leaf.shape)
 
         filled = [fill(path[-1].key, leaf, start) for (path, leaf), start in zip(leaves, starts, strict=False)]
         return jax.tree.unflatten(structure, filled)
@@ -61,6 +64,7 @@ class E2ELoad(Architecture, Network):
         return self.chunk_length - 1, self.chunk_length
 
     @nn.nowrap
+    @functools.partial(jax.jit, static_argnums=(0, 2, 3))
     def prepare(self, variables: Variables, size: int, dtype: Any) -> Variables:
         variables = _cast(variables, dtype)
         zeros = jnp.zeros((1, 1, len(self.chunk_frames), size, size, 3), dtype)
@@ -124,21 +128,20 @@ class E2ELoad(Architecture, Network):
         window_frames: Chunks,
         history_frames: Chunks | None,
         history_is_real: Bool[Array, "batch chunks"] | None,
-        key: Array | None = None,
+        keys: Keys = None,
         *,
         remat: bool = False,
     ) -> Float[Array, "batch chunks classes"]:
         """The training pass: returns logits for every chunk of a window.
 
         The history holds the chunks that `history_chunks` names for the window's last chunk; those that are not real
-        count as zeros. Without fusion, both may be `None`. A `key` turns on drop path and dropout. `remat` saves memory
+        count as zeros. Without fusion, both may be `None`. `keys` turn on drop path and dropout. `remat` saves memory
         by recomputing each block in the backward pass.
         """
         if self.fusion:
             assert history_frames is not None and history_is_real is not None
             history_frames = jnp.where(history_is_real[..., None, None, None, None], history_frames, 0)
-        rngs = {} if key is None else {"dropout": key}
-        return self.bind(_cast(variables, window_frames.dtype), rngs=rngs)(window_frames, history_frames, remat)
+        return self.bind(_cast(variables, window_frames.dtype))(window_frames, history_frames, remat, keys)
 
     @nn.nowrap
     def _stream(self, variables: Variables, video: Video) -> tuple[Array, streaming.Maps]:
