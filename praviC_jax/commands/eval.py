@@ -8,6 +8,7 @@ from typing import Any
 import jax
 from ml_collections import ConfigDict
 
+from praviC_jax.commands.detection import report_frames
 from praviC_jax.commands.held_out import held_out_clips, with_model_length
 from praviC_jax.commands.models import model_folder, open_model
 from praviC_jax.datasets.catalogue import read_clips
@@ -28,7 +29,7 @@ def run(config: ConfigDict, workdir: Path) -> None:
     options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
     clips = clips_to_score(data, options.split, model_folder(config, workdir))
     model = open_model(config, workdir)  # After the data is found, since this may be a download.
-    _report(model, clips, with_model_length(data, model), options, workdir, {})
+    _report(model, clips, data if model.detects else with_model_length(data, model), options, workdir, {})
 
 
 def report_on(model: Model, config: ConfigDict, workdir: Path, extra: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -59,6 +60,8 @@ def _report(
         Path(data.root).resolve() not in [(workdir / name).resolve() for name in FILES],
         f"The report would replace the manifest {data.root}. Rename that, or use another --workdir.",
     )
+    if model.detects:
+        return report_frames(model, clips, data, options, workdir, extra)
     if options.window:
         require(not model.offline, "An offline model has no sliding head. Use eval.window=0, or temporal=delayed.")
         model = model.replace(monitor=True, frames=options.window)

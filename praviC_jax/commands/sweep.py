@@ -30,6 +30,7 @@ _THRESHOLD = 0.5
 def run(config: ConfigDict, workdir: Path) -> None:
     options = build_record(SweepOptions, config.sweep)
     require(config.train.loss != "distil", "Distilling has no lambda to sweep. Set train.loss to per_class or softmax.")
+    require(config.train.loss != "per_frame", "Detection has no lambda to sweep. Use --mode=train.")
     settings = [Setting(config.train.loss, float(lam)) for lam in options.lambdas]
     settings += [Setting(options.baseline_loss, float(lam)) for lam in options.baseline_lambdas]
     plan = [(setting, seed) for seed in options.seeds for setting in dict.fromkeys(settings)]

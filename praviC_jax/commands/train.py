@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 from ml_collections import ConfigDict
 
+from praviC_jax.commands import detection
 from praviC_jax.commands.agreement import compare
 from praviC_jax.commands.eval import clips_to_score, report_on
 from praviC_jax.commands.held_out import with_model_length
@@ -21,6 +22,7 @@ from praviC_jax.datasets.pipeline import Unreadable
 from praviC_jax.datasets.windows import ClipCache
 from praviC_jax.errors import require
 from praviC_jax.evaluation.metrics import summarise
+from praviC_jax.evaluation.options import EvalOptions
 from praviC_jax.evaluation.predict import predict
 from praviC_jax.evaluation.tables import write_json
 from praviC_jax.model import Model
@@ -47,7 +49,9 @@ def run(config: ConfigDict, workdir: Path) -> None:
         f"Training would replace its own starting model, {folder}. Use a new --workdir.",
     )
     start, teacher = starting_model(config), None
-    if options.loss == "distil":
+    if start.network.detects or options.loss == "per_frame":
+        task, unreadable = detection.training_task(start, clips, data, options, build_record(EvalOptions, config.eval))
+    elif options.loss == "distil":
         require(start.variables, "Distilling needs trained weights. Name them with --model or --config.weights.")
         teacher = load(options.teacher) if options.teacher else start.with_temporal("offline")
         data = dataclasses.replace(data, frames=with_model_length(data, start).eval_frames or data.frames)
@@ -57,7 +61,7 @@ def run(config: ConfigDict, workdir: Path) -> None:
     else:
         task = early_exit_task(start, training, data, options, unreadable)
     labelled = data.format != "unlabelled"
-    if labelled:
+    if labelled and not task.model.detects:
         task = _with_validation(task, clips, data, config.eval.batch_size)
 
     with claim(config, training, workdir) if leads else contextlib.nullcontext():
@@ -70,7 +74,7 @@ def run(config: ConfigDict, workdir: Path) -> None:
             if leads:
                 save(model, folder)
                 logger.info("Saved the model in %s.", folder)
-        report = {"unreadable_in_training": unreadable.report()}
+        report: dict[str, object] = {"unreadable_in_training": unreadable.report()}
         if teacher:
             held_out = clips_to_score(data, config.eval.split, folder)
             report |= {"agreement": compare(model, teacher, held_out, data, config, workdir, config.eval.split)}

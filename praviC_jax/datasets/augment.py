@@ -4,12 +4,37 @@ import cv2
 import numpy as np
 
 from praviC_jax.datasets.options import DataOptions
+from praviC_jax.datasets.rand_augment import rand_augment
 from praviC_jax.video.convert import centre_offset
 
 
 def augment(frames: np.ndarray, size: int, options: DataOptions, rng: np.random.Generator) -> np.ndarray:
     """Turns resized uint8 [time, height, width, 3] into [time, size, size, 3]. It may return a view."""
-    return _relight(_crop(frames, size, options, rng), options, rng)
+    if options.rand_augment:
+        frames = rand_augment(frames, options.rand_augment, options.rand_magnitude, rng)
+    if options.min_crop_area < 1:
+        rows, columns = _random_box(frames, (options.min_crop_area, 1), 4 / 3, rng)
+        frames = np.stack([cv2.resize(frame[rows, columns], (size, size)) for frame in frames])
+    frames = _relight(_crop(frames, size, options, rng), options, rng)
+    return _erase(frames, rng) if options.erase and rng.random() < options.erase else frames
+
+
+def _random_box(frames: np.ndarray, areas: tuple[float, float], aspect: float, rng: np.random.Generator) -> list[slice]:
+    """The rows and columns of a box with a share of the area in `areas`, and sides in a ratio up to `aspect`."""
+    sides = np.array(frames.shape[1:3])
+    for _ in range(10):
+        stretch = aspect ** rng.uniform(-1, 1)
+        box = np.sqrt(sides.prod() * rng.uniform(*areas) * np.array([stretch, 1 / stretch])).round().astype(int)
+        if (box <= sides).all():
+            break
+    box = box.clip(1, sides)
+    return [slice(start, start + side) for start, side in zip(rng.integers(sides - box + 1), box, strict=True)]
+
+
+def _erase(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    frames, (rows, columns) = frames.copy(), _random_box(frames, (0.02, 1 / 3), 1 / 0.3, rng)
+    frames[:, rows, columns] = rng.integers(0, 256, frames[:, rows, columns].shape, np.uint8)
+    return frames
 
 
 def _crop(frames: np.ndarray, size: int, options: DataOptions, rng: np.random.Generator) -> np.ndarray:

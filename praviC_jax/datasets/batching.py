@@ -18,7 +18,7 @@ _MAX_WORKERS = 16
 
 
 def shuffled_batches(
-    load: Callable[[int, np.random.Generator], Example],
+    load: Callable[[int, np.random.Generator, int], Example],
     collate: Callable[[Sequence[Example]], Batch],
     count: int,
     *,
@@ -28,7 +28,7 @@ def shuffled_batches(
     shard: tuple[int, int] = (0, 1),
     workers: int = 0,
 ) -> Generator[Batch, None, None]:
-    """Endless batches of `load(index, rng)`, with the `count` indices shuffled anew in each epoch.
+    """Endless batches of `load(index, rng, epoch)`, with the `count` indices shuffled anew in each epoch.
 
     The batch at a step depends on the seed and the step alone, so there is no iterator state to save.
     `shard=(i, k)` gives the i-th of k equal, contiguous parts of each batch.
@@ -38,7 +38,7 @@ def shuffled_batches(
     order = grain.MapDataset.range(count).shuffle(seed).repeat()
 
     def example(position: int) -> Example:
-        return load(order[position], np.random.default_rng([seed, position]))
+        return load(order[position], np.random.default_rng([seed, position]), position // count)
 
     return _batches(example, collate, range(start_step, sys.maxsize // 2**32), batch_size, shard, workers)
 

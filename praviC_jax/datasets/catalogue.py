@@ -11,6 +11,7 @@ import numpy as np
 
 from praviC_jax.datasets import folders, public
 from praviC_jax.datasets.clips import SPLITS, Clip
+from praviC_jax.datasets.detection_sets import read_detection_set
 from praviC_jax.datasets.manifest import clean_name, read_manifest
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.datasets.splits import fill_splits
@@ -112,6 +113,8 @@ def _read(options: DataOptions) -> list[Clip]:
             return public.read_jester(root, lists)
         case "egogesture":
             return public.read_egogesture(root, lists)
+        case "thumos14" | "tvseries" | "hdd":
+            return read_detection_set(options.format, root, lists, options.source_fps)
     manifest = root / "manifest.csv"
     return read_manifest(manifest) if manifest.is_file() else folders.read_class_folders(root)
 

@@ -54,7 +54,7 @@ def training_batches(
     """Endless augmented batches. The one at step n depends only on `seed` and n; see `shuffled_batches`."""
     loader = _Loader(clips, labels, preprocessing, options, options.frames, cache)
     return shuffled_batches(
-        loader.load,
+        lambda index, rng, _: loader.load(index, rng),
         loader.collate,
         len(clips),
         batch_size=batch_size,
@@ -96,8 +96,12 @@ class Unreadable:
         return len(self._causes)
 
     def add(self, batch: Batch) -> None:
-        """Notes a batch's `errors`, logging each clip once."""
-        for index, cause in batch.errors:
+        """Notes a batch's `errors`."""
+        self.note(batch.errors)
+
+    def note(self, errors: Sequence[tuple[int, str]]) -> None:
+        """Notes each clip's index and cause, logging it once."""
+        for index, cause in errors:
             if index not in self._causes:
                 self._causes[index] = cause
                 logger.warning("Skipping an unreadable clip: %s", cause)

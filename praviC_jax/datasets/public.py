@@ -33,8 +33,8 @@ def read_ucf101(root: Path, lists: Path, fold: int) -> list[Clip]:
     videos = {path.stem.lower(): path for path in find_videos(root)}
     clips = []
     for split in ("train", "test"):
-        file = _find_one(lists, f"{split}list{fold:02d}.txt")
-        for label, name, group in _parse(file, r"([^/]+)/(v_\w+_(g\d+)_c\d+)\.avi(?:\s+\d+)?", "CLASS/VIDEO.avi"):
+        file = find_one_list(lists, f"{split}list{fold:02d}.txt")
+        for label, name, group in parse_lines(file, r"([^/]+)/(v_\w+_(g\d+)_c\d+)\.avi(?:\s+\d+)?", "CLASS/VIDEO.avi"):
             path = videos.get(name.lower(), root / label / f"{name}.avi")
             clips.append(Clip(str(path), label, split=split, group=f"{label}_{group}", fps=UCF101_FPS))
     return clips
@@ -45,7 +45,7 @@ def read_kinetics(root: Path, lists: Path) -> list[Clip]:
 
     Published accuracies are on the validation list, so that is the test split, and the test list is not used.
     """
-    files = [file for file in _find(lists, "*.csv") if re.search("train|val", file.name, re.IGNORECASE)]
+    files = [file for file in find_lists(lists, "*.csv") if re.search("train|val", file.name, re.IGNORECASE)]
     if not files:
         return read_class_folders(root)
     # The CVDF mirror's replacements for damaged videos sort last, so they win.
@@ -80,15 +80,15 @@ def read_jester(root: Path, lists: Path) -> list[Clip]:
     return [
         Clip(str(frames / number), clean_name(label), split=split, fps=JESTER_FPS)
         for split, pattern in (("train", "*train.csv"), ("test", "*validation.csv"))
-        for number, label in _parse(_find_one(lists, pattern), r"(\d+)[;,](.+)", "NUMBER;LABEL")
+        for number, label in parse_lines(find_one_list(lists, pattern), r"(\d+)[;,](.+)", "NUMBER;LABEL")
     ]
 
 
 def read_egogesture(root: Path, lists: Path) -> list[Clip]:
     """The official labels or Real-time-GesRec's lists, with colour videos or their frames. A subject is a group."""
     videos = {_egogesture_key(str(path)): path for path in find_videos(root) if path.stem.lower().startswith("rgb")}
-    class_files = _find(lists, "classIndAllbutNone.txt")
-    names = {row[0]: row[1] for file in class_files for row in _parse(file, r"(\d+)\s+(.+)", "NUMBER NAME")}
+    class_files = find_lists(lists, "classIndAllbutNone.txt")
+    names = {row[0]: row[1] for file in class_files for row in parse_lines(file, r"(\d+)\s+(.+)", "NUMBER NAME")}
     clips = []
     for video, number, first, last in _egogesture_segments(lists):
         subject, scene, take = key = _egogesture_key(video)
@@ -103,14 +103,14 @@ def read_egogesture(root: Path, lists: Path) -> list[Clip]:
 
 
 def _egogesture_segments(lists: Path) -> Iterator[tuple[str, ...]]:
-    if files := _find(lists, "*listall_but_None.txt"):
+    if files := find_lists(lists, "*listall_but_None.txt"):
         for file in files:
             if file.name.startswith(("trainlist", "vallist", "testlist")):
-                yield from _parse(file, rf"(\S+)\s+{_WHOLE}\s+{_WHOLE}\s+{_WHOLE}", "VIDEO CLASS FIRST LAST")
+                yield from parse_lines(file, rf"(\S+)\s+{_WHOLE}\s+{_WHOLE}\s+{_WHOLE}", "VIDEO CLASS FIRST LAST")
         return
-    for folder in _find(lists, "labels-final*") or [lists]:
+    for folder in find_lists(lists, "labels-final*") or [lists]:
         for file in sorted(folder.glob("[Ss]ubject*/[Ss]cene*/[Gg]roup*.csv")):
-            for segment in _parse(file, f"{_WHOLE},{_WHOLE},{_WHOLE},*", "CLASS,FIRST,LAST"):
+            for segment in parse_lines(file, f"{_WHOLE},{_WHOLE},{_WHOLE},*", "CLASS,FIRST,LAST"):
                 yield str(file), *segment
 
 
@@ -122,7 +122,7 @@ def _egogesture_key(path: str) -> tuple[int, ...]:
     return tuple(map(int, match.groups()))
 
 
-def _find(folder: Path, pattern: str) -> list[Path]:
+def find_lists(folder: Path, pattern: str) -> list[Path]:
     """The matches nearest to `folder`, at most two folders down, which is where archives unpack them."""
     for depth in range(3):
         if paths := sorted(path for path in folder.glob("*/" * depth + pattern) if not path.name.startswith(".")):
@@ -130,13 +130,13 @@ def _find(folder: Path, pattern: str) -> list[Path]:
     return []
 
 
-def _find_one(folder: Path, pattern: str) -> Path:
-    paths = _find(folder, pattern)
+def find_one_list(folder: Path, pattern: str) -> Path:
+    paths = find_lists(folder, pattern)
     require(paths, f"There is no {pattern} in or under {folder}. Put it there, or set data.annotations to its folder.")
     return paths[0]
 
 
-def _parse(file: Path, pattern: str, form: str) -> Iterator[tuple[str, ...]]:
+def parse_lines(file: Path, pattern: str, form: str) -> Iterator[tuple[str, ...]]:
     """The pattern's groups in each line that is not blank."""
     for number, line in enumerate(read_text(file).splitlines(), 1):
         if line.strip(", \t"):

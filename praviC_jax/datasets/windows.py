@@ -1,7 +1,6 @@
 """Decoding a window of a clip, through a cache if the data set is small."""
 
 import contextlib
-import itertools
 import threading
 from collections.abc import Callable, Hashable
 
@@ -62,6 +61,19 @@ class WindowReader:
         require(len(frames), f"{clip.path} is shorter than its header says. Encode it again.")
         return frames
 
+    def pick(self, clip: Clip, numbers: np.ndarray, count: int) -> tuple[np.ndarray, int]:
+        """The frames with the given ascending numbers, of `count` in all. Those between them are not converted.
+
+        If the video ends first there are fewer. Also returns `count`, or the first number that was not there.
+        """
+        if count > self._cached_frames_per_clip:
+            frames = self._decode(clip, range(numbers[0], numbers[-1] + 1), set(numbers.tolist()))
+        else:
+            frames = self.read(clip, range(count))
+            frames = frames[numbers[numbers < len(frames)]]
+            require(len(frames), f"{clip.path} is shorter than its header says. Encode it again.")
+        return frames, count if len(frames) == len(numbers) else int(numbers[len(frames)])
+
     def frame_count(self, clip: Clip) -> int:
         """The number of frames from the clip's start to its end, or to the video's if that is sooner."""
         if clip.path not in self._durations:
@@ -72,14 +84,15 @@ class WindowReader:
         end = min(clip.end or np.inf, self._durations[clip.path])
         return count_instants(end - (clip.start or 0), self._preprocessing.fps)
 
-    def _decode(self, clip: Clip, window: range) -> np.ndarray:
+    def _decode(self, clip: Clip, window: range, kept: set[int] | None = None) -> np.ndarray:
         fps, converter = self._preprocessing.fps, Converter(self._preprocessing)
         start = max(0.0, (clip.start or 0) + window.start / fps)
         # Clips are decoded side by side, so each gets one thread.
         with contextlib.closing(
             sampled_frames(clip.source(), fps, start, source_fps=clip.fps, threads=False)
         ) as frames:
-            images = [converter.resized(frame) for frame in itertools.islice(frames, len(window))]
+            numbered = zip(window, frames, strict=False)
+            images = [converter.resized(frame) for number, frame in numbered if kept is None or number in kept]
         # A video may change its proportions on the way.
         height, width = (min(image.shape[axis] for image in images) for axis in (0, 1))
         return np.stack([_centre(image, height, width) for image in images])

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
 from scipy.ndimage import maximum_filter1d
 from sklearn.metrics import average_precision_score
 
 from praviC_jax.errors import require
+from praviC_jax.shapes import Bool, Float, Shaped
 
 Scores = Float[np.ndarray, "rows classes"]
 #: Multi-hot. Column 0 is the background, which is not scored; its rows count as negatives.

@@ -16,15 +16,21 @@ class EvalOptions:
         split: `test`, `validation`, `train`, or `all` for data that the model has never seen.
         batch_size: Clips per step, over all devices. It is rounded up to fill them, and never changes a result.
         window: If above 0, answer only at the last frame, from a sliding head over this many frames, as CoX3D does.
+        every: In detection, score the last of each this many frames. Predictions are held until then.
+        postprocess: In detection, apply THUMOS'14's smoothing, which looks ahead.
+        examples: In detection, the number of videos whose scores the report draws.
     """
 
     split: str = "test"
     batch_size: int = 16
     window: int = 0
+    every: int = 1
+    postprocess: bool = False
+    examples: int = 4
 
     def __post_init__(self) -> None:
         require_choices(self, "eval", split=("test", "validation", "train", "all"))
-        require_ranges(self, "eval", batch_size=(1, 65_536), window=(0, 100_000))
+        require_ranges(self, "eval", batch_size=(1, 65_536), window=(0, 100_000), every=(1, 1000), examples=(0, 100))
 
 
 @dataclasses.dataclass(frozen=True)

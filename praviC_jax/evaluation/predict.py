@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jaxtyping import Array, Int, UInt8
 from tqdm import tqdm
 
 from praviC_jax.datasets.catalogue import label_indices
@@ -21,6 +20,7 @@ from praviC_jax.datasets.windows import ClipCache
 from praviC_jax.errors import require
 from praviC_jax.evaluation.predictions import Digest, Predictions, digest
 from praviC_jax.model import Model, Prepared
+from praviC_jax.shapes import Array, Int, UInt8
 
 
 def predict(
@@ -32,7 +32,7 @@ def predict(
     Pass one `cache` to repeated calls to decode the clips only once.
     """
     require(clips, "There are no clips to evaluate. Check the data's splits.")
-    require(not model.network.detects, "This model labels every frame, so it cannot be scored by the clip.")
+    require(not model.detects, "This model labels every frame, so it cannot be scored by the clip.")
     labels = label_indices(clips, model.classes)
     # The threshold is part of what JAX compiles for, and plays no part here.
     prepared = model.replace(threshold=None).prepared
@@ -63,7 +63,7 @@ def predict(
     rows = np.concatenate(index), np.concatenate(lengths), digested
     if processes > 1:
         rows = multihost_utils.process_allgather(rows, tiled=True)
-        unreadable.add(batch._replace(errors=_gather_errors(errors)))
+        unreadable.add(batch._replace(errors=gather_errors(errors)))
     readable = np.flatnonzero(rows[1])
     index, lengths, digested = jax.tree.map(lambda leaf: leaf[readable[np.argsort(rows[0][readable])]], rows)
     require(
@@ -95,9 +95,14 @@ def _parallel_digest() -> Callable[..., Any]:
     return jax.pmap(_digest_batch, in_axes=(None, 0, 0, 0), devices=jax.local_devices())
 
 
-def _gather_errors(errors: list[tuple[int, str]]) -> tuple[tuple[int, str], ...]:
-    """Returns the errors of all processes. Only arrays of one shape can travel, so they go as padded JSON."""
-    text = json.dumps(errors).encode()
-    longest = multihost_utils.process_allgather(np.int32(len(text))).max()
-    texts = multihost_utils.process_allgather(np.frombuffer(text.ljust(longest), np.uint8))
-    return tuple((index, cause) for text in texts for index, cause in json.loads(text.tobytes()))
+def gather_errors(errors: list[tuple[int, str]]) -> tuple[tuple[int, str], ...]:
+    """Returns the errors of all processes."""
+    texts = gather_bytes(json.dumps(errors).encode())
+    return tuple((index, cause) for text in texts for index, cause in json.loads(text))
+
+
+def gather_bytes(data: bytes) -> list[bytes]:
+    """Returns each process's `data`. Only arrays of one shape can travel, so they are padded on the way."""
+    lengths = multihost_utils.process_allgather(np.int32(len(data)))
+    padded = multihost_utils.process_allgather(np.frombuffer(data.ljust(lengths.max()), np.uint8))
+    return [row[:length].tobytes() for row, length in zip(padded, lengths, strict=True)]

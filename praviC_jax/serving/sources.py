@@ -63,8 +63,8 @@ def plan_sources(
 
 
 def _monitors(address: Address, model: Model, options: StreamOptions) -> bool:
-    if model.network.detects or options.mode != "auto":
-        return model.network.detects or options.mode == "monitor"
+    if model.detects or options.mode != "auto":
+        return model.detects or options.mode == "monitor"
     if model.monitor or address.kind != "file":
         return True
     limit, source_fps = LONG_VIDEO * model.frames, options.source_fps or model.fps

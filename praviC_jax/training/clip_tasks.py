@@ -39,7 +39,7 @@ def early_exit_task(
         shares = np.bincount(labels[labels != NO_LABEL], minlength=len(classes)) / len(labels)
         model, is_new = with_new_head(start, classes, score, shares, options.seed)
     model = _as_trained(model, data).replace(saw_background=saw_background)
-    prefix = _prefix(start, data, options)
+    prefix = norm_prefix(start, data, options)
     objective = EarlyExit(model.replace(variables=None), prefix, options.loss, options.lam, options.ramp)
     return Task(model, objective, len(clips), _batches(model, clips, labels, data, options, unreadable), is_new=is_new)
 
@@ -57,18 +57,22 @@ def distil_task(
         (student.classes, student.score, student.size) == (teacher.classes, teacher.score, teacher.size),
         "The teacher must have the student's classes, kind of score and frame size.",
     )
-    model = _as_trained(student, data)
-    objective = Distil(model.replace(variables=None), _prefix(student, data, options), teacher)
+    # Nothing in this loss keeps early scores below a threshold, so the student gets none.
+    model = _as_trained(student, data).replace(threshold=None)
+    objective = Distil(model.replace(variables=None), norm_prefix(student, data, options), teacher)
     labels = np.full(len(clips), NO_LABEL)
     return Task(model, objective, len(clips), _batches(model, clips, labels, data, options, unreadable))
 
 
 def _as_trained(model: Model, data: DataOptions) -> Model:
     # A threshold that was calibrated for the old weights says nothing about the new ones.
-    return model.replace(threshold=0.5 if model.score == "sigmoid" else None, frames=data.frames, monitor=False)
+    return model.replace(
+        threshold=0.5 if model.score == "sigmoid" else None, frames=data.frames, monitor=False, per_frame=False
+    )
 
 
-def _prefix(start: Model, data: DataOptions, options: TrainOptions) -> int | None:
+def norm_prefix(start: Model, data: DataOptions, options: TrainOptions) -> int | None:
+    """Returns the number of frames that batch norm measures, or `None` to keep it frozen."""
     frozen = options.norm == "frozen" or (options.norm == "auto" and start.variables)
     return None if frozen else options.prefix_frames or data.frames
 

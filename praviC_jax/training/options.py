@@ -15,7 +15,8 @@ class TrainOptions:
         batch_size: Clips per update, over all devices and hosts.
         accumulate: Split each batch into this many parts, which run one after another to save memory.
         seed: The seed of the initial weights, the order of the clips, their augmentation and dropout.
-        loss: `per_class` (Eq. 7, with sigmoids), `softmax` (Eq. 8), or `distil`, which needs no labels.
+        loss: `per_class` (Eq. 7, with sigmoids), `softmax` (Eq. 8), `distil`, which needs no labels, or
+            `per_frame`, for action detection. E2E-LOAD is always trained per frame.
         lam: Lambda, from 0 to 1. The lower it is, the earlier the model exits.
         ramp: Hold lambda at 1 for a third of the training, and reach `lam` at two thirds.
         teacher: For `distil`, the teacher's model folder. The default is the starting weights, run offline.
@@ -23,6 +24,8 @@ class TrainOptions:
         prefix_frames: The frames that `prefix` statistics come from. 0 means the whole clip.
         new_head: Replace pretrained weights' head even if it has the right classes and kind of score.
         head_epochs: Epochs in which only a new head on pretrained weights learns. -1 means a fifth of `epochs`.
+        head_frames: For a CNN with `per_frame`, the frames that its sliding head averages over.
+        remat: For E2E-LOAD, recompute each block in the backward pass, to save memory.
         optimiser: `adamw` or `sgd`. Weight decay spares biases and norms.
         learning_rate: The peak rate.
         momentum: For `sgd`.
@@ -48,6 +51,8 @@ class TrainOptions:
     prefix_frames: int = 0
     new_head: bool = False
     head_epochs: int = -1
+    head_frames: int = 4
+    remat: bool = False
 
     optimiser: str = "adamw"
     learning_rate: float = 1e-3
@@ -67,7 +72,7 @@ class TrainOptions:
         require_choices(
             self,
             "train",
-            loss=("per_class", "softmax", "distil"),
+            loss=("per_class", "softmax", "distil", "per_frame"),
             norm=("auto", "frozen", "prefix"),
             optimiser=("adamw", "sgd"),
             schedule=("cosine", "constant", "plateau"),
@@ -81,6 +86,7 @@ class TrainOptions:
             **dict.fromkeys(at_least_zero, (0, math.inf)),
             accumulate=(1, self.batch_size),
             seed=(0, 2**31 - 1),
+            head_frames=(1, 100_000),
             head_epochs=(-1, self.epochs),
             learning_rate=(1e-12, math.inf),
             min_learning_rate=(0, self.learning_rate),

@@ -137,7 +137,7 @@ def test_training_pass():
     variables, (window, history, real) = weights(network), window_inputs(network, CHUNKS - 1)
 
     def loss(variables, history, key, remat):
-        return (network.windowed(variables, window, history, real, key, remat=remat) ** 2).mean()
+        return (network.windowed(variables, window, history, real, jax.random.split(key, 3), remat=remat) ** 2).mean()
 
     gradient = jit(jax.value_and_grad(functools.partial(loss, remat=True), argnums=(0, 1)))
     value, (to_weights, to_history) = gradient(variables, history, jax.random.key(0))
