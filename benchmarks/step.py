@@ -62,7 +62,10 @@ def main() -> None:
     parser.add_argument("--skip", nargs="+", default=[], help="peers to leave out")
     flags = parser.parse_args()
     ours = ["MB per stream", "Compile, s", "Error against float32 clip"]
-    header("One frame at a time", ["Network", "Streams", "Side", "ms per frame", "99th percentile", "Ours is", *ours])
+    header(
+        "One frame at a time",
+        ["Network", "Streams", "Side", "ms per frame", "99th percentile", "Time over ours", *ours],
+    )
     for family in flags.families:
         for streams in flags.streams:
             measure(family, streams, flags.rounds, flags.skip)

@@ -55,7 +55,7 @@ def main() -> None:
     compiling = time.perf_counter() - start
     interleave(sides := {"ours": ours, "theirs": theirs}, 1)
     us, them = map(typical, interleave(sides, flags.rounds).values())
-    header("A training step", ["Clips", "Frames", "Pixels", "Ours, ms", "PyTorch, ms", "Ours is", "Compile, s"])
+    header("A training step", ["Clips", "Frames", "Pixels", "Ours, ms", "PyTorch, ms", "Time over ours", "Compile, s"])
     row(flags.batch, flags.frames, flags.size, us, them, them / us, compiling)
 
 

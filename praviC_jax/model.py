@@ -15,7 +15,7 @@ from praviC_jax.errors import require
 from praviC_jax.labels import BACKGROUND, NO_LABEL
 from praviC_jax.layers.compilation import is_traced, tuned_jit
 from praviC_jax.layers.context import select
-from praviC_jax.layers.lowering import default_dtype
+from praviC_jax.layers.lowering import channel_multiple, default_dtype
 from praviC_jax.networks.network import Network, State, Variables
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
@@ -244,8 +244,18 @@ class Prepared(struct.PyTreeNode):
 
 
 def _prepare(model: Model) -> Prepared:
-    variables = model.network.prepare(model.variables, model.size, model.compute_dtype)
-    return Prepared(*jax.tree.flatten(jax.device_put(variables)), model.replace(variables=None))
+    # NumPy pads and folds the weights in less time than XLA would take to compile that.
+    arrays, variables = (jnp, model.variables) if is_traced(model) else (np, jax.device_get(model.variables))
+
+    def pad(leaf: Array, wanted: jax.ShapeDtypeStruct) -> Array:
+        extra = [(0, more - length) for length, more in zip(leaf.shape, wanted.shape, strict=True)]
+        return leaf if leaf.shape == wanted.shape else arrays.pad(leaf, extra)
+
+    network = model.network.aligned(channel_multiple())
+    if network is not model.network:
+        variables = jax.tree.map(pad, variables, network.outline(model.size))
+    variables = jax.device_put(network.prepare(variables, model.size, model.compute_dtype))
+    return Prepared(*jax.tree.flatten(variables), model.replace(variables=None, network=network))
 
 
 def _mask(name: str, mask: Any, batch: int) -> Any:

@@ -12,6 +12,8 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # Handing each small product of a one-frame step to the YNNPACK library costs more than it saves.
     "xla_cpu_experimental_ynn_fusion_type": "",
+    # Lets a scan or a donated carry update its history in place.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 

@@ -1,14 +1,16 @@
 """3D convolution over a temporal window, with its batch norm folded in."""
 
+import itertools
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 
-from praviC_jax.layers.context import Triple, Video, context_of
+from praviC_jax.layers.context import Triple, Video, context_of, select
+from praviC_jax.layers.depthwise import frame_taps
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.layers.norm import BatchNorm, affine
-from praviC_jax.layers.window import Delay, Window
+from praviC_jax.layers.window import Window
 from praviC_jax.shapes import Array
 
 
@@ -56,16 +58,31 @@ class Conv(nn.Module):
         reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
         padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
         geometry = (stride, padding[1:], dilation, self.groups)
-        if context_of(self).streaming and stride[0] == 1 and self.groups == self.features:
-            # Horner's rule: the history holds partial sums, which are smaller than inputs and need no copying.
-            y = convolve(x, kernel[:1], *geometry)
-            for tap in range(1, len(kernel)):
-                y = Delay(dilation[0])(y) + convolve(x, kernel[tap : tap + 1], *geometry)
+        if context_of(self).streaming and stride[0] == 1 and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1:
+            y = self._add_partial_sums(x, kernel[:, :, :, 0], stride, padding[1:], dilation)
         elif reach[0] or padding[0] or stride[0] > 1:
             y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)
         else:
             y = convolve(x, kernel, *geometry)
         return y if bias is None else y + bias.astype(y.dtype)
+
+    @nn.nowrap
+    def _add_partial_sums(
+        self, x: Video, kernel: Array, stride: Triple, padding: tuple[int, ...], dilation: Triple
+    ) -> Video:
+        """A streaming depthwise convolution by Horner's rule: each tap's result is delayed and added to the next.
+
+        Partial sums are smaller than past inputs, and XLA can update them in place as long as no output needs a new
+        one. So a stream that has just begun gives its first input the sum of the earlier taps' weights instead.
+        """
+        first = context_of(self).first
+        first = jnp.zeros(x.shape[1], bool) if first is None else first
+        totals = jnp.stack(list(itertools.accumulate(kernel)))
+        y, *later = frame_taps(x, select(first, totals[None], kernel[None]), stride, padding, dilation)
+        for term in later:
+            delayed = Window(dilation[0] + 1, replicate=False)(y)[: len(x)]
+            y = term + jnp.where(first[:, None, None, None], 0, delayed)
+        return y
 
 
 def fold_variables(flat: dict[tuple[str, ...], Any], path: tuple[str, ...], epsilon: float, dtype: Any) -> None:

@@ -43,6 +43,19 @@ def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1,
     return [_crop(x, offset, size, stride) for offset in _offsets(kernel, dilation)]
 
 
+@functools.partial(jax.jit, static_argnums=(2, 3, 4))
+def frame_taps(
+    x: Video,
+    kernels: Float[Array, "batch time height width channels"],
+    stride: Triple,
+    padding: tuple[int, ...],
+    dilation: Triple,
+) -> list[Video]:
+    """Convolves every frame with each time tap of its own stream's kernel."""
+    reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), (1, *kernels.shape[2:4]), stride, dilation)
+    return [_weighted_sum(reads, _rows(kernels[:, tap], len(kernels))) for tap in range(kernels.shape[1])]
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
 def depthwise(x: Video, kernel: Kernel, stride: Triple, padding: tuple[int, int], dilation: Triple) -> Video:
     """Convolves each channel with its own kernel. `padding` is spatial; time is not padded."""
@@ -124,9 +137,9 @@ def _crop(x: Video, start: Iterable[int], size: Iterable[int], stride: Triple = 
     return lax.slice(x, (t, 0, h, w, 0), end, (stride[0], 1, *stride[1:], 1))
 
 
-def _rows(kernel: Kernel) -> list[Array]:
-    flat = kernel.reshape(-1, 1, 1, 1, kernel.shape[-1])
-    return [lax.slice_in_dim(flat, tap, tap + 1) for tap in range(len(flat))]
+def _rows(kernel: Kernel, batch: int = 1) -> list[Array]:
+    flat = kernel.reshape(1, batch, 1, -1, kernel.shape[-1])
+    return [lax.slice_in_dim(flat, tap, tap + 1, axis=3) for tap in range(flat.shape[3])]
 
 
 def _weighted_sum(reads: Sequence[Video], weights: Sequence[Array]) -> Video:

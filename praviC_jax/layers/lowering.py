@@ -15,6 +15,10 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def channel_multiple() -> int:
+    return 16 if on_cpu() else 8
+
+
 def default_dtype() -> str:
     """Reduced precision pays on accelerators only."""
     return "float32" if on_cpu() else "bfloat16"

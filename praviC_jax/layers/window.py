@@ -10,7 +10,6 @@ A stream is given whole strides, (1, 2) and then (3, 4), and finds the rest of e
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import lax
 
 from praviC_jax.layers.context import Video, context_of, select
 from praviC_jax.shapes import Array
@@ -19,13 +18,15 @@ from praviC_jax.shapes import Array
 class Window(nn.Module):
     """Extends its input in time, so that an unpadded window of this span and stride gives the right outputs.
 
-    `padding` and `fill` apply offline only, where they go on both ends.
+    `padding` and `fill` apply offline only, where they go on both ends. Without `replicate`, the past of a stream that
+    has just begun is returned as it was stored, for a caller that will not use it.
     """
 
     span: int
     stride: int = 1
     padding: int = 0
     fill: float = 0.0
+    replicate: bool = True
 
     @nn.compact
     def __call__(self, x: Video) -> Video:
@@ -49,13 +50,10 @@ class Window(nn.Module):
         context = context_of(self)
         # Separate arrays, so that moving on in time copies as little as possible.
         stored: tuple[Array, ...] = self.get_variable("history", "past")
-        # On a stream's first call all of `x` is its first input, so the newest step can stand for it.
-        # The barrier keeps XLA from computing that step once for each of its readers.
-        newest = lax.optimization_barrier(select(context.due, x[-1], stored[-1]))
-        steps = [select(context.first, newest, step) for step in stored] + [*x[:-1], newest]
-        kept = select(context.due, tuple(steps[-len(stored) : -1]), stored[:-1])
-        self.put_variable("history", "past", (*kept, newest))
-        return jnp.stack(steps)
+        # On a stream's first call all of `x` is its first input.
+        past = [select(context.first, x[0], step) for step in stored]
+        self.put_variable("history", "past", select(context.due, (*past, *x)[-len(stored) :], stored))
+        return jnp.stack([*(past if self.replicate else stored), *x])
 
 
 class Delay(nn.Module):

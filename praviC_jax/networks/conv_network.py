@@ -19,7 +19,6 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
 
 from praviC_jax.errors import require
-from praviC_jax.layers.compilation import is_traced
 from praviC_jax.layers.context import Context, Video, select
 from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
@@ -98,8 +97,6 @@ class ConvNetwork(Network):
     @nn.nowrap
     def prepare(self, variables: Variables, size: int, dtype: Any) -> Variables:
         flat = flatten_dict(variables)
-        if not is_traced(flat):  # NumPy folds them in less time than XLA would take to compile that.
-            flat = jax.device_get(flat)
         for path, epsilon in self._survey(size).convolutions.items():
             fold_variables(flat, path, epsilon, dtype)
         return unflatten_dict(flat)

@@ -44,6 +44,14 @@ class Network(nn.Module):
         return self.clone(classes=classes)
 
     @nn.nowrap
+    def aligned(self, multiple: int) -> Self:
+        """Returns a network with more channels, which computes the same from these variables padded with zeros.
+
+        Inference runs faster on widths that fill whole vector registers. Overriding this is optional.
+        """
+        return self
+
+    @nn.nowrap
     def initialise(self, key: Array, size: int) -> Variables:
         """Returns fresh variables for frames of `size` pixels."""
         raise NotImplementedError

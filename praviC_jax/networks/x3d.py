@@ -1,6 +1,7 @@
 """X3D (Feichtenhofer, CVPR 2020). XS, S and M are one network on different inputs; L has a `depth` of 5."""
 
 import math
+from typing import Self
 
 import flax.linen as nn
 
@@ -30,7 +31,7 @@ class Block(nn.Module):
     width: int
     inner: int
     stride: int
-    excite: bool
+    squeezed: int | None
     always_norm_shortcut: bool
     delayed: bool
 
@@ -39,8 +40,8 @@ class Block(nn.Module):
         stride = (1, self.stride, self.stride)
         y = nn.relu(Conv(self.inner, norm=True, name="expand")(x))
         y = Conv(self.inner, 3, stride, groups=self.inner, norm=True, name="depthwise")(y)
-        if self.excite:
-            y = SqueezeExcitation(round_width(self.inner / 16), name="excitation")(y)
+        if self.squeezed:
+            y = SqueezeExcitation(self.squeezed, name="excitation")(y)
         y = Conv(self.width, norm=True, name="project")(nn.swish(y))
         if self.stride > 1:
             norm = self.always_norm_shortcut or x.shape[-1] != self.width
@@ -69,6 +70,7 @@ class X3D(ConvNetwork):
         expansion: A block's inner width over its outer one.
         hidden: The head's inner width.
         always_norm_shortcut: SlowFast's form. pytorchvideo has no batch norm in a shortcut that keeps the width.
+        alignment: Rounds the inner widths up to a multiple of this. See `Network.aligned`.
     """
 
     width: float = 2.0
@@ -78,6 +80,7 @@ class X3D(ConvNetwork):
     hidden: int = 2048
     dropout: float = 0.5
     always_norm_shortcut: bool = False
+    alignment: int = 1
 
     temporal_modes = ("causal", "offline", "delayed")
 
@@ -88,18 +91,23 @@ class X3D(ConvNetwork):
         require(1 <= len(self.stages) <= 8 and min(self.stages) > 0, "X3D has 1 to 8 stages, each with some blocks.")
         require(0 < self.depth * sum(self.stages) <= 1000, "X3D's depth must give 1 to 1000 blocks.")
         require(self.hidden > 0 and 0 <= self.dropout < 1, "X3D needs a positive `hidden` and a dropout in [0, 1).")
+        require(1 <= self.alignment <= 128, "X3D's alignment must be from 1 to 128.")
         super().__post_init__()
+
+    @nn.nowrap
+    def aligned(self, multiple: int) -> Self:
+        return self.clone(alignment=multiple)
 
     def setup(self) -> None:
         blocks: list = [Stem(round_width(12 * self.width))]
-        base = 12
+        base, delayed = 12, self.temporal == "delayed"
         for repeats in self.stages:
             width = round_width(base * self.width)
             inner = max(1, int(self.expansion * width))
-            blocks += [
-                Block(width, inner, 1 if i else 2, i % 2 == 0, self.always_norm_shortcut, self.temporal == "delayed")
-                for i in range(math.ceil(self.depth * repeats))
-            ]
+            aligned = -(-inner // self.alignment) * self.alignment
+            for i in range(math.ceil(self.depth * repeats)):
+                stride, squeezed = 1 if i else 2, None if i % 2 else round_width(inner / 16)
+                blocks.append(Block(width, aligned, stride, squeezed, self.always_norm_shortcut, delayed))
             base = round_width(2 * base)
         self.blocks = [*blocks, Conv(inner, norm=True), nn.relu]
         self.head = Head(self.hidden, self.classes, self.dropout)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -64,7 +65,7 @@ def fit(task: Task, options: TrainOptions, workdir: Path) -> Model:
     with (
         finishing_on_signal(stop.set),
         contextlib.closing(task.batches(progress.step)) as batches,
-        tqdm(desc="Training", total=run.steps, initial=progress.step, unit="step", disable=not run.leads) as bar,
+        _progress_bar(run) as bar,
         SummaryWriter(str(workdir / "tensorboard"), purge_step=progress.step + 1, write_to_disk=run.leads) as writer,
     ):
         for step in range(progress.step + 1, run.steps + 1):
@@ -157,6 +158,11 @@ class _Run:
             return 1.0
         validations = ([x for name, x in r.items() if name.startswith("validation/")] for r in self.progress.history)
         return plateau_factor([scores[0] for scores in validations if scores], self.options.patience)
+
+
+def _progress_bar(run: _Run) -> tqdm:
+    seconds = 0.1 if sys.stderr.isatty() else 10  # A log file keeps every update.
+    return tqdm(None, "Training", run.steps, initial=run.progress.step, mininterval=seconds, disable=not run.leads)
 
 
 def _on_any_host(*flags: bool) -> np.ndarray:
