@@ -13,7 +13,7 @@ import torch
 from benchmarks.peers.states import CLASSES, our_model, seeded_state
 from benchmarks.peers.torch_models import clip_model, normalise
 from benchmarks.timing import header, interleave, random_video, row, torch_device, typical
-from praviC_jax.commands.runtime import keep_freed_memory
+from praviC_jax.memory import keep_freed_memory
 from praviC_jax.training.objectives import EarlyExit
 from praviC_jax.training.step import Stepper, TrainState, unreplicate
 

@@ -7,6 +7,7 @@ examples:
 """
 
 import argparse
+import gc
 import importlib
 import logging
 import sys
@@ -18,6 +19,7 @@ from ml_collections import ConfigDict
 
 from praviC_jax.commands.config import check_values, default_config, load_config, override, settings
 from praviC_jax.errors import InputError, require
+from praviC_jax.memory import keep_freed_memory
 from praviC_jax.serving.display import printable
 
 MODES = ("train", "eval", "stream", "calibrate", "sweep", "export", "agreement", "demo")
@@ -97,7 +99,7 @@ def run(argv: Sequence[str]) -> None:
         config, workdir = load_config("configs/demo.py"), (flags.workdir or Path("runs")) / "demo"
     from praviC_jax.commands import runtime  # It imports JAX, which --help and a misspelt flag need not wait for.
 
-    runtime.keep_freed_memory()
+    keep_freed_memory()
     runtime.use_compilation_cache()
     runtime.join_hosts(flags.coordinator, flags.processes, flags.process)
     if config.demo_data and not config.data.root and config.mode not in ("stream", "export"):
@@ -126,4 +128,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Importing and tracing make many objects and little garbage.
     sys.exit(main())

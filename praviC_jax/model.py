@@ -15,7 +15,8 @@ from praviC_jax.errors import require
 from praviC_jax.labels import BACKGROUND, NO_LABEL
 from praviC_jax.layers.compilation import is_traced, tuned_jit
 from praviC_jax.layers.context import select
-from praviC_jax.layers.lowering import channel_multiple, default_dtype
+from praviC_jax.layers.lowering import channel_multiple, default_dtype, on_cpu
+from praviC_jax.memory import LARGE_BYTES, keep_freed_memory
 from praviC_jax.networks.network import Network, State, Variables
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
@@ -134,7 +135,10 @@ class Model(struct.PyTreeNode):
     def init_carry(self, batch: int = 1) -> Carry:
         """Returns the carry of `batch` streams that have seen nothing."""
         require(batch >= 1, f"batch must be at least 1, not {batch}.")
-        return _start(self.prepared, batch)
+        carry = _start(self.prepared, batch)
+        if on_cpu() and sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(carry)) > LARGE_BYTES:
+            keep_freed_memory()
+        return carry
 
     @functools.cached_property
     def step(self) -> Callable[..., tuple[Carry, Output]]:

@@ -1,23 +1,11 @@
-"""Sets the process up for a command: memory, the compilation cache, and the other hosts if there are any."""
+"""Sets the process up for a command: the compilation cache, and the other hosts if there are any."""
 
-import ctypes
 import os
-import platform
 
 import jax
 
 from praviC_jax.errors import require
 from weights_import.download import cache_folder
-
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-
-
-def keep_freed_memory() -> None:
-    """On a CPU, XLA asks for its scratch memory anew at every step. By default glibc maps fresh pages each time."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
-            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def use_compilation_cache() -> None:

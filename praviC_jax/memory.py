@@ -1,0 +1,19 @@
+"""Tells glibc's allocator to keep what is freed."""
+
+import ctypes
+import functools
+import platform
+
+#: glibc maps fresh pages for every request above this size, and the kernel then zeroes them one by one.
+LARGE_BYTES = 32 * 2**20
+
+# From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """On a CPU, XLA asks for its scratch memory anew at every step. With large steps, that is a third of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(setting, value)
