@@ -18,6 +18,7 @@ BENCHMARKS = [
     "training" + (" --batch=16 --frames=16 --size=224" if ON_GPU else ""),
     "e2e_load",
     "pool",
+    "commands",
     "startup",
 ]
 

@@ -71,13 +71,15 @@ def measure_file(model: pv.Model, path: Path, rounds: int) -> None:
 
     timings = [(seconds(decode), seconds(infer), stream()) for _ in range(rounds + 1)][1:]
     decoding, inference, both = len(frames) / np.median(timings, 0)
-    print(f"\nFrames per second over {len(frames)} frames: decoding {decoding:.0f}, model {inference:.0f}, ", end="")
+    print(f"\n{path.name}, in sampled frames a second: decoding {decoding:.0f}, model {inference:.0f}, ", end="")
     print(f"file to predictions {both:.0f}, which is {both / min(decoding, inference):.0%} of the slower.")
 
 
-def generate_video(path: Path, frames: int) -> Path:
-    """A panning texture at 640x360 and 30 fps."""
-    texture = np.random.default_rng(0).integers(0, 256, (45, 80, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+def generate_video(path: Path, frames: int, height: int = 360) -> Path:
+    """A panning texture at 16:9 and 30 fps."""
+    texture = (
+        np.random.default_rng(0).integers(0, 256, (height // 8, height * 2 // 9, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    )
     write_video(path, (np.roll(texture, 3 * frame, 1) for frame in range(frames)), 30)
     return path
 
@@ -87,8 +89,9 @@ def main() -> None:
     parser.add_argument("--model", help="a model folder (default: X3D-M with random weights)")
     parser.add_argument("--slots", type=int, nargs="+", default=[1, 4, 16])
     parser.add_argument("--steps", type=int, default=30, help="predictions timed for each pool")
-    parser.add_argument("--video", type=Path, help="a file to stream (default: generated, 640x360 H.264)")
-    parser.add_argument("--frames", type=int, default=1200, help="the length of the generated file")
+    parser.add_argument("--video", type=Path, help="a file to stream (default: generated H.264)")
+    parser.add_argument("--heights", type=int, nargs="+", default=[360, 1080], help="of the generated files")
+    parser.add_argument("--frames", type=int, default=600, help="the length of the generated file")
     parser.add_argument("--rounds", type=int, default=5, help="passes over the file")
     flags = parser.parse_args()
     model = monitoring_model(flags.model)
@@ -98,7 +101,9 @@ def main() -> None:
     for slots in flags.slots:
         measure_pool(model, slots, flags.steps)
     with tempfile.TemporaryDirectory() as folder:
-        measure_file(model, flags.video or generate_video(Path(folder, "pan.mp4"), flags.frames), flags.rounds)
+        generated = (generate_video(Path(folder, f"{h}p.mp4"), flags.frames, h) for h in flags.heights)
+        for path in [flags.video] if flags.video else generated:
+            measure_file(model, path, flags.rounds)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _SIZES = "sizes.json"
 def write_weights(folder: Path, tree: Any) -> None:
     with _checkpointer() as checkpointer:
         checkpointer.save(folder.absolute(), jax.tree.map(np.asarray, tree))
+    for marker in folder.glob("commit_success.txt"):
+        marker.write_text("")  # Orbax notes the full path there, and model folders get shared.
     (folder / _SIZES).write_text(json.dumps(_file_sizes(folder)))
 
 

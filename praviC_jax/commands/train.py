@@ -14,7 +14,7 @@ from praviC_jax.commands.agreement import compare
 from praviC_jax.commands.eval import clips_to_score, report_on
 from praviC_jax.commands.held_out import with_model_length
 from praviC_jax.commands.models import starting_model
-from praviC_jax.commands.workdir import claim
+from praviC_jax.commands.workdir import claim, read_unreadable, recording_unreadable
 from praviC_jax.datasets.catalogue import label_indices, load_clips
 from praviC_jax.datasets.clips import Clip
 from praviC_jax.datasets.options import DataOptions
@@ -67,14 +67,15 @@ def run(config: ConfigDict, workdir: Path) -> None:
     with claim(config, training, workdir) if leads else contextlib.nullcontext():
         if folder.exists():
             logger.info("This run has finished already; its model is in %s.", folder)
-            model = load(folder, dtype=config.dtype or None)
+            model = load(folder, threshold=config.threshold, dtype=config.dtype or None)
         else:
-            model = fit(task, options, workdir)
+            with recording_unreadable(unreadable, workdir) if leads else contextlib.nullcontext():
+                model = fit(task, options, workdir)
             model = model if config.threshold is None else model.replace(threshold=config.threshold)
             if leads:
                 save(model, folder)
                 logger.info("Saved the model in %s.", folder)
-        report: dict[str, object] = {"unreadable_in_training": unreadable.report()}
+        report: dict[str, object] = {"unreadable_in_training": read_unreadable(workdir)}
         if teacher:
             held_out = clips_to_score(data, config.eval.split, folder)
             report |= {"agreement": compare(model, teacher, held_out, data, config, workdir, config.eval.split)}

@@ -12,8 +12,9 @@ from ml_collections import ConfigDict
 
 from praviC_jax.commands.config import settings
 from praviC_jax.datasets.clips import Clip
+from praviC_jax.datasets.pipeline import Unreadable
 from praviC_jax.errors import InputError, require
-from praviC_jax.files import replace_file
+from praviC_jax.evaluation.tables import write_json
 
 # What shapes the weights. The data is known by its clips, so that it may move.
 _DECISIVE = ("model", "weights", "preset", "temporal", "dtype", "network", "preprocessing", "data", "train")
@@ -32,16 +33,25 @@ def claim(config: ConfigDict, clips: Sequence[Clip], workdir: Path) -> Iterator[
     with lock:
         record, file = _record(config) | {"clips": _digest(clips)}, workdir / "config.json"
         if not _has_results(workdir):
-            with replace_file(file) as partial:
-                partial.write_text(json.dumps(record, indent=1), encoding="utf-8")
+            write_json(file, record)
         _compare(record, workdir)
         yield
 
 
-def check_unchanged(config: ConfigDict, workdir: Path) -> None:
-    """Refuses a folder whose results came from another config."""
-    if _has_results(workdir):
-        _compare(_record(config), workdir)
+@contextlib.contextmanager
+def recording_unreadable(unreadable: Unreadable, workdir: Path) -> Iterator[None]:
+    """Adds the clips that fail meanwhile to those that failed before the run was resumed."""
+    try:
+        yield
+    finally:
+        if len(unreadable):
+            earlier = read_unreadable(workdir)
+            write_json(workdir / "unreadable.json", earlier + [c for c in unreadable.report() if c not in earlier])
+
+
+def read_unreadable(workdir: Path) -> list[dict[str, str]]:
+    file = workdir / "unreadable.json"
+    return json.loads(file.read_bytes()) if file.exists() else []
 
 
 def _has_results(workdir: Path) -> bool:

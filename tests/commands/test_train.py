@@ -20,8 +20,6 @@ from praviC_jax.main import main, run
 from praviC_jax.training import checkpoints, loop
 from praviC_jax.weight_files import read_weights
 
-RELEASED = Path(__file__).parent / "format_1"
-
 
 def read(path):
     return json.loads(path.read_text())

@@ -27,6 +27,7 @@ def folder(model, tmp_path):
 def test_a_moved_folder_gives_the_same_model(model, folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     folder.rename("moved")
+    assert not any(bytes(folder.parent) in file.read_bytes() for file in folder.parent.rglob("*") if file.is_file())
     jax.tree.map(np.testing.assert_array_equal, pv.load("moved", dtype="float32"), model)
     assert pv.load("moved", monitor=True).window == 9
     assert pv.load("moved", threshold=0.2).threshold == 0.2
