@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from praviC_jax.evaluation.predictions import Predictions
 from praviC_jax.labels import NO_LABEL
+from praviC_jax.shapes import Bool, Float, Int
 
 _CURVE_POINTS = 200
 

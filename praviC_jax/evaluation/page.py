@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 import numpy as np
-from jaxtyping import Int
 
 from praviC_jax.evaluation.tables import Table
+from praviC_jax.shapes import Int
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 1240px; margin: 2em auto;

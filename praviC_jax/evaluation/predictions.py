@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
 
 from praviC_jax.datasets.clips import Clip
 from praviC_jax.early_exit.decision import log_scores
 from praviC_jax.early_exit.probability import normalised_exit_time, peak
 from praviC_jax.labels import BACKGROUND, NO_LABEL
+from praviC_jax.shapes import Array, Bool, Float, Int
 
 PerClip = Int[np.ndarray, "clips"]
 

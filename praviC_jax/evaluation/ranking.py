@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scikit_posthocs
-from jaxtyping import Float
 from scipy.stats import friedmanchisquare, rankdata
+
+from praviC_jax.shapes import Float
 
 LEVEL = 0.05
 # scipy's test takes three settings, and with two seeds its chi-squared approximation means nothing.
