@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,11 @@ MAX_CLASSES = 100_000
 _SETTINGS = ("score", "threshold", "frames", "saw_background", "per_frame")
 
 
-def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> None:
-    """Writes a model folder, whole or not at all. `overwrite` allows it to replace another model, and nothing else."""
+def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False, trained_on: Iterable[str] = ()) -> None:
+    """Writes a model folder, whole or not at all. `overwrite` allows it to replace another model, and nothing else.
+
+    `trained_on` holds the fingerprints of its training videos, by which evaluation keeps clear of them.
+    """
     folder = Path(path)
     check_destination(folder, overwrite)
     _check_weights(model, str(folder))
@@ -34,6 +38,19 @@ def save(model: Model, path: str | os.PathLike, *, overwrite: bool = False) -> N
     with replace_folder(folder) as partial:
         write_weights(partial / "weights", model.variables)
         save_settings(model, partial)
+        write_videos(partial, "trained", trained_on)
+
+
+def write_videos(folder: Path, use: str, fingerprints: Iterable[str]) -> None:
+    """Records the videos that the model was `trained` or `calibrated` on."""
+    if text := "".join(f"{mark}\n" for mark in sorted(fingerprints)):
+        with replace_file(folder / f"{use}_on.txt") as partial:
+            partial.write_text(text)
+
+
+def read_videos(folder: Path, use: str) -> set[str]:
+    file = folder / f"{use}_on.txt"
+    return set(file.read_text(errors="replace").split()) if file.is_file() else set()
 
 
 def check_destination(folder: Path, overwrite: bool = False) -> None:

@@ -11,6 +11,7 @@ from praviC_jax.commands.held_out import held_out_clips, shared_video, training_
 from praviC_jax.commands.models import model_folder, open_model
 from praviC_jax.datasets.catalogue import load_clips, read_clips
 from praviC_jax.datasets.clips import Clip
+from praviC_jax.datasets.fingerprints import fingerprints
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.early_exit.calibration import require_enough
 from praviC_jax.errors import require
@@ -18,7 +19,7 @@ from praviC_jax.evaluation.options import CalibrateOptions
 from praviC_jax.evaluation.predict import predict
 from praviC_jax.evaluation.risks import calibrate, sample_for
 from praviC_jax.evaluation.tables import write_json
-from praviC_jax.model_folder import load, save_settings
+from praviC_jax.model_folder import load, save_settings, write_videos
 from praviC_jax.records import build_record
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def run(config: ConfigDict, workdir: Path) -> None:
     record = dataclasses.asdict(options) | found._asdict() | {"risk": risk, "previous_threshold": stored.threshold}
     record |= {"frames": frames, "fps": model.fps, "unreadable": predictions.unreadable}
     write_json(workdir / "calibration.json", record)
+    write_videos(folder, "calibrated", fingerprints(sample))
     save_settings(stored.replace(threshold=found.threshold), folder)
     logger.info(
         "%s",

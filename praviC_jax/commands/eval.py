@@ -1,5 +1,6 @@
 """`eval`: scores a model on one split, and writes the report."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import jax
 from ml_collections import ConfigDict
 
 from praviC_jax.commands.detection import report_frames
-from praviC_jax.commands.held_out import held_out_clips, with_model_length
+from praviC_jax.commands.held_out import held_out_clips, is_new_and_unsplit, with_model_length
 from praviC_jax.commands.models import model_folder, open_model
 from praviC_jax.datasets.catalogue import read_clips
 from praviC_jax.datasets.clips import Clip
@@ -27,7 +28,10 @@ logger = logging.getLogger(__name__)
 
 def run(config: ConfigDict, workdir: Path) -> None:
     options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
-    clips = clips_to_score(data, options.split, model_folder(config, workdir))
+    folder = model_folder(config, workdir)
+    if options.split == "test" and is_new_and_unsplit(data, folder):
+        options = dataclasses.replace(options, split="all")
+    clips = clips_to_score(data, options.split, folder)
     model = open_model(config, workdir)  # After the data is found, since this may be a download.
     _report(model, clips, data if model.detects else with_model_length(data, model), options, workdir, {})
 
@@ -35,17 +39,15 @@ def run(config: ConfigDict, workdir: Path) -> None:
 def report_on(model: Model, config: ConfigDict, workdir: Path, extra: dict[str, Any] | None = None) -> dict[str, Any]:
     """Evaluates the model trained in `workdir`, and returns the report with `extra` added. Process 0 writes it."""
     options, data = build_record(EvalOptions, config.eval), build_record(DataOptions, config.data)
-    return _report(model, clips_to_score(data, options.split, workdir / "model"), data, options, workdir, extra or {})
+    return _report(model, clips_to_score(data, options.split), data, options, workdir, extra or {})
 
 
-def clips_to_score(data: DataOptions, split: str, folder: Path) -> list[Clip]:
-    """Returns the clips of `eval.split`, for the model in `folder`."""
+def clips_to_score(data: DataOptions, split: str, folder: Path | None = None) -> list[Clip]:
+    """Returns the clips of `eval.split`, which must be new to the model in `folder` if that is given."""
     if split == "all":
         return read_clips(data)
     clips = held_out_clips(data, split, folder)
-    hint = "If the model has seen none of this data, --config.eval.split=all scores every clip."
-    require(clips, f"The data's {split} split is empty. {hint}")
-    logger.info("Scoring the %s split. %s", split, hint)
+    require(clips, f"The data's {split} split is empty. Choose another with eval.split, or all.")
     return clips
 
 

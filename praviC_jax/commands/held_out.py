@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from praviC_jax.datasets.catalogue import load_clips
+from praviC_jax.datasets.catalogue import load_clips, read_clips
 from praviC_jax.datasets.clips import Clip
+from praviC_jax.datasets.fingerprints import fingerprints
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.errors import InputError, require
 from praviC_jax.model import Model
+from praviC_jax.model_folder import read_videos
 
 logger = logging.getLogger(__name__)
-
-_SPLIT_SETTINGS = ("seed", "validation_share", "test_share", "fold")
 
 
 def with_model_length(data: DataOptions, model: Model) -> DataOptions:
@@ -37,19 +37,29 @@ def training_settings(folder: Path) -> dict[str, Any]:
         raise InputError(f"{file} is damaged. Restore it from a copy, or remove it.") from error
 
 
-def held_out_clips(data: DataOptions, split: str, folder: Path) -> list[Clip]:
-    """Returns a split's clips, unless the run that left the model `folder` drew its splits otherwise."""
+def held_out_clips(data: DataOptions, split: str, folder: Path | None) -> list[Clip]:
+    """Returns a split's clips, unless the model in `folder` was trained on one of their videos."""
     clips = [clip for clip in load_clips(data) if clip.split == split]
-    trained = training_settings(folder)
-    then = {name: trained.get(f"data.{name}", getattr(data, name)) for name in _SPLIT_SETTINGS}
-    changed = [f"data.{name}={value}" for name, value in then.items() if value != getattr(data, name)]
-    if changed:
-        others = [clip for clip in load_clips(dataclasses.replace(data, **then)) if clip.split != split]
+    if folder and split != "train" and not data.allow_overlap:
+        seen = _seen(clips, read_videos(folder, "trained"))
         require(
-            shared_video(clips, others) is None,
-            f"The model was trained with {', '.join(changed)}, so these are not its {split} clips. Set the same.",
+            not seen,
+            f"The model was trained on {len(seen)} of these {split} videos, such as {min(seen, default='')}. "
+            "Give the data, data.seed and shares that it was trained with, or give only new videos.",
         )
     return clips
+
+
+def is_new_and_unsplit(data: DataOptions, folder: Path) -> bool:
+    """Whether there is nothing to hold out: the data states no split, and the model in `folder` has met none of it."""
+    clips = read_clips(data)
+    if any(clip.split for clip in clips):
+        return False
+    return not _seen(clips, read_videos(folder, "trained") | read_videos(folder, "calibrated"))
+
+
+def _seen(clips: Sequence[Clip], known: set[str]) -> list[str]:
+    return [path for mark, path in fingerprints(clips).items() if mark in known] if known else []
 
 
 def shared_video(clips: Sequence[Clip], others: Sequence[Clip]) -> str | None:

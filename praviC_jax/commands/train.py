@@ -17,6 +17,7 @@ from praviC_jax.commands.models import starting_model
 from praviC_jax.commands.workdir import claim, read_unreadable, recording_unreadable
 from praviC_jax.datasets.catalogue import label_indices, load_clips
 from praviC_jax.datasets.clips import Clip
+from praviC_jax.datasets.fingerprints import fingerprints
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.datasets.pipeline import Unreadable
 from praviC_jax.datasets.windows import ClipCache
@@ -73,11 +74,11 @@ def run(config: ConfigDict, workdir: Path) -> None:
                 model = fit(task, options, workdir)
             model = model if config.threshold is None else model.replace(threshold=config.threshold)
             if leads:
-                save(model, folder)
+                save(model, folder, trained_on=fingerprints(training))
                 logger.info("Saved the model in %s.", folder)
         report: dict[str, object] = {"unreadable_in_training": read_unreadable(workdir)}
         if teacher:
-            held_out = clips_to_score(data, config.eval.split, folder)
+            held_out = clips_to_score(data, config.eval.split)
             report |= {"agreement": compare(model, teacher, held_out, data, config, workdir, config.eval.split)}
         if labelled:
             report_on(model, config, workdir, report)

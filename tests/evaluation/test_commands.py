@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 from praviC_jax.commands import train
+from praviC_jax.datasets.catalogue import load_clips
+from praviC_jax.datasets.fingerprints import fingerprints
+from praviC_jax.datasets.options import DataOptions
 from praviC_jax.errors import InputError
 from praviC_jax.main import run
-from praviC_jax.model_folder import load, save
+from praviC_jax.model_folder import load, save, write_videos
 
 
 def read(path):
@@ -50,10 +53,23 @@ def test_eval_scores_a_baseline_on_clips_of_the_trained_length(folder, manifest)
 
 
 @pytest.mark.parametrize("mode", ["eval", "calibrate"])
-def test_a_split_drawn_otherwise_than_in_training_is_refused(folder, unsplit, mode):
-    (folder.parent / "config.json").write_text('{"data.seed": 7}')
-    with pytest.raises(InputError, match="trained with data.seed=7"):
-        command(mode, folder, unsplit)
+def test_a_split_that_holds_training_videos_is_refused_wherever_they_moved(folder, unsplit, tmp_path, mode):
+    remember_training(folder, unsplit, seed=7)
+    with pytest.raises(InputError, match=r"was trained on \d+ of these"):
+        command(mode, folder, shutil.copytree(unsplit, tmp_path / "moved"))
+
+
+def test_unsplit_data_is_scored_whole_only_if_it_is_new_to_the_model(folder, unsplit):
+    command("eval", folder, unsplit)
+    assert read(folder.parent / "report.json")["clips"] == 30
+    remember_training(folder, unsplit, seed=0)
+    command("eval", folder, unsplit)
+    assert read(folder.parent / "report.json")["clips"] == 6
+
+
+def remember_training(folder, root, seed):
+    clips = load_clips(DataOptions(root=str(root), seed=seed))
+    write_videos(folder, "trained", fingerprints(clip for clip in clips if clip.split == "train"))
 
 
 def test_the_report_never_replaces_the_manifest(folder, manifest):
