@@ -7,7 +7,8 @@ import numpy as np
 
 from benchmarks.peers.continual_inference import Continual
 from benchmarks.peers.rerun import Rerun
-from benchmarks.peers.tuned import CudaGraph, OnnxRuntime, OpenVino
+from benchmarks.peers.runtimes import CudaGraph, OnnxRuntime, OpenVino
+from benchmarks.peers.tuned import TunedStages, TunedX3D
 
 Peer = Callable[[np.ndarray], np.ndarray | None]
 Build = Callable[..., Peer]
@@ -23,11 +24,13 @@ def peers(family: str, device: str = "cpu") -> dict[str, dict[str, Build]]:
         name: {layout: partial(kind, device=device, channels_last=last) for layout, last in layouts.items()}
         for name, kind in {"continual-inference": Continual, "re-run the clip": Rerun}.items()
     }
+    runtimes = {"ONNX Runtime": OnnxRuntime, "OpenVINO": OpenVino} if device == "cpu" else {"CUDA graph": CudaGraph}
     if family == "x3d_m":
-        runtimes = {"ONNX Runtime": OnnxRuntime, "OpenVINO": OpenVino} if device == "cpu" else {"CUDA graph": CudaGraph}
         found["tuned"] = {
-            f"{runtime}, keeping {history}": partial(kind, device=device, history=history)
+            f"{runtime}, keeping {history}": partial(TunedX3D, runtime=kind, device=device, history=history)
             for runtime, kind in runtimes.items()
             for history in ("sums", "inputs")
         }
+    elif device == "cpu":
+        found["tuned"] = {runtime: partial(TunedStages, runtime=kind) for runtime, kind in runtimes.items()}
     return found

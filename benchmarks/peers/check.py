@@ -14,9 +14,8 @@ import numpy as np
 import torch
 
 from benchmarks.peers.catalogue import WARM_UP_FRAMES, peers
-from benchmarks.peers.continual_inference import body_and_head
 from benchmarks.peers.states import CLIP_FRAMES, FAMILIES, our_model, seeded_state
-from benchmarks.peers.torch_models import clip_model, normalise
+from benchmarks.peers.torch_models import body_and_head, clip_model, normalise
 from tests.golden import golden
 from weights_import.checkpoint import State
 
@@ -39,7 +38,9 @@ def errors(family: str, device: str) -> Iterator[tuple[str, float]]:
     state = seeded_state(family)
     whole = np.stack([golden.video(seed, WARM_UP_FRAMES, SIZE) for seed in range(BATCH)], 1)
     for name, settings in peers(family, device).items():
-        video = whole if name == "continual-inference" else whole[: CLIP_FRAMES + 1]
+        # Four strides take the slowest stage of a tuned peer all the way round its rings.
+        steps = max(CLIP_FRAMES, 4 * FAMILIES[family].stride) if name == "tuned" else CLIP_FRAMES
+        video = whole if name == "continual-inference" else whole[: steps + 1]
         expected = None
         for setting, build in settings.items():
             peer = build(family, state, BATCH, **({"size": SIZE} if name == "tuned" else {}))

@@ -19,7 +19,7 @@ from torchvision.models.video.s3d import SepInceptionBlock3D
 
 from benchmarks.peers.efficient_nets import Fire, InvertedResidual, ShuffleUnit, ShuffleUnitV2, shuffle
 from benchmarks.peers.states import CLIP_FRAMES, FAMILIES
-from benchmarks.peers.torch_models import clip_model, fold_norms, normalise
+from benchmarks.peers.torch_models import body_and_head, clip_model, fold_norms, normalise
 from weights_import.checkpoint import State
 
 logging.getLogger("continual.conv").setLevel(logging.ERROR)  # It warns of every temporal stride.
@@ -43,20 +43,6 @@ class Continual:
             return None
         self.features.append(maps.mean((2, 3)))
         return self.head(torch.stack(tuple(self.features)).mean(0)[..., None, None, None]).cpu().numpy()
-
-
-def body_and_head(family: str, model: nn.Module) -> tuple[nn.Sequential, nn.Sequential]:
-    """Splits a clip model at its global mean. The head takes [batch, features, 1, 1, 1]."""
-    if family == "x3d_m":
-        stem, *stages, head = model.blocks
-        pool = head.pool
-        body = [stem.conv.conv_t, stem.conv.conv_xy, stem.norm, stem.activation]
-        body += [*(block for stage in stages for block in stage.res_blocks), pool.pre_conv, pool.pre_norm, pool.pre_act]
-        return nn.Sequential(*body), nn.Sequential(pool.post_conv, pool.post_act, nn.Flatten(), head.proj)
-    names, parts = zip(*model.named_children(), strict=True)
-    mean = names.index("mean" if "mean" in names else "avgpool")
-    flatten_first = [] if family == "s3d" else [nn.Flatten()]  # S3D classifies with a convolution.
-    return nn.Sequential(*parts[:mean]), nn.Sequential(*flatten_first, *parts[mean + 1 :], nn.Flatten())
 
 
 def _chain(*parts: nn.Module | Callable | None) -> co.Sequential:

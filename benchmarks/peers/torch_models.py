@@ -49,6 +49,20 @@ def fold_norms(model: nn.Module) -> nn.Module:
     return model.requires_grad_(False)
 
 
+def body_and_head(family: str, model: nn.Module) -> tuple[nn.Sequential, nn.Sequential]:
+    """Splits a clip model at its global mean. The head takes [batch, features, 1, 1, 1]."""
+    if family == "x3d_m":
+        stem, *stages, head = model.blocks
+        pool = head.pool
+        body = [stem.conv.conv_t, stem.conv.conv_xy, stem.norm, stem.activation]
+        body += [*(block for stage in stages for block in stage.res_blocks), pool.pre_conv, pool.pre_norm, pool.pre_act]
+        return nn.Sequential(*body), nn.Sequential(pool.post_conv, pool.post_act, nn.Flatten(), head.proj)
+    names, parts = zip(*model.named_children(), strict=True)
+    mean = names.index("mean" if "mean" in names else "avgpool")
+    flatten_first = [] if family == "s3d" else [nn.Flatten()]  # S3D classifies with a convolution.
+    return nn.Sequential(*parts[:mean]), nn.Sequential(*flatten_first, *parts[mean + 1 :], nn.Flatten())
+
+
 def normalise(frames: np.ndarray | Tensor, device: str | torch.device) -> Tensor:
     """Turns uint8 [batch, size, size, 3] into the networks' [batch, 3, size, size]."""
     return torch.as_tensor(frames, device=device).permute(0, 3, 1, 2).float() * (1 / (255 * STD)) - MEAN / STD
