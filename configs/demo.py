@@ -15,5 +15,5 @@ def get_config() -> ConfigDict:
     config.network.update(name="X3D", width=1.0, depth=1.0, stages=(1, 2), hidden=64, dropout=0.0)
     config.preprocessing.update(size=32, fps=12.0)
     config.data.update(frames=16, brightness=0.1, contrast=0.1)
-    config.train.update(loss="per_class", lam=0.1, epochs=30, batch_size=16, learning_rate=1e-2, validate_every=5)
+    config.train.update(loss="per_class", lam=0.1, epochs=7, batch_size=8, learning_rate=4e-3, warmup_epochs=0.25)
     return config

@@ -77,17 +77,18 @@ def action_clip(rng: np.random.Generator, direction: str, onset: int, stop: int 
 
 
 def background_clip(rng: np.random.Generator) -> np.ndarray:
-    """A clip whose square rests. Two in five cut to another scene."""
-    cut = int(rng.integers(1, FRAMES)) if rng.random() < 0.4 else FRAMES
+    """A clip whose square rests. Most cut to another scene."""
+    cut = int(rng.integers(1, FRAMES)) if rng.random() < 0.8 else FRAMES
     return np.concatenate([Scene(rng).idle(cut), Scene(rng).idle(FRAMES - cut)])
 
 
 def generate(
-    folder: str | os.PathLike[str], seed: int = 0, train: int = 256, validation: int = 48, test: int = 96
+    folder: str | os.PathLike[str], seed: int = 0, train: int = 1536, validation: int = 96, test: int = 96
 ) -> Path:
     """Writes the videos into a subfolder of `folder`, unless they are there, and returns their manifest's path.
 
-    A quarter of the training and validation clips are background.
+    A quarter of the training and validation clips are background. With only a few hundred to train on, a network may
+    learn each one's backdrop by heart, and exit at frame 0.
     """
     target = Path(folder) / f"squares-{seed}-{train}-{validation}-{test}"
     if not target.exists():
@@ -111,9 +112,9 @@ def _write(folder: Path, seed: int, counts: dict[str, int]) -> None:
             rng = np.random.default_rng([seed, number, index])
             if index < actions:
                 label, onset = list(DIRECTIONS)[index % len(DIRECTIONS)], int(rng.choice(ONSETS))
-                # A model that monitors must also have seen motion end.
-                stops = split == "train" and rng.random() < 0.3
-                video = action_clip(rng, label, onset, int(rng.integers(onset + 4, FRAMES)) if stops else FRAMES)
+                # A model that monitors must have seen brief motion end, or it takes a stop for a move back.
+                stops = split == "train" and rng.random() < 0.6
+                video = action_clip(rng, label, onset, onset + int(rng.integers(3, 7)) if stops else FRAMES)
             else:
                 label, onset, video = BACKGROUND, None, background_clip(rng)
             path = f"{split}/{index:03d}_{label}.mp4"

@@ -89,11 +89,18 @@ def test_200_streams_that_join_pause_and_reset_equal_their_solo_runs(kind):
 def test_a_detector_always_monitors_and_background_is_no_event(tmp_path):
     video = noise(9, 1)[:, 0]
     np.save(tmp_path / "short.npy", video)
-    records = list(StreamRunner(model("detector"), [tmp_path / "short.npy"]))
+    records = list(StreamRunner(model("detector"), [tmp_path / "short.npy"], threshold=0.01))
     assert [record["frame"] for record in of_type(records, "prediction")] == [1, 3, 5, 7]
     assert solo("detector", video).scores[1].min() > 0.01
     assert {record["label"] for record in of_type(records, "event")} == {"dive", "golf"}
     assert records[-1]["mode"] == "monitor" and not any(record["decided"] for record in records)
+
+
+def test_a_low_stored_threshold_starts_no_events(tmp_path):
+    np.save(tmp_path / "short.npy", noise(9, 1)[:, 0])
+    assert model("detector").threshold < 0.5
+    records = list(StreamRunner(model("detector"), [tmp_path / "short.npy"]))
+    assert "dive" not in {record["label"] for record in of_type(records, "event")}
 
 
 def test_streams_are_spread_over_the_devices_and_their_state_is_donated():
