@@ -11,9 +11,9 @@ from praviC_jax.commands.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.mode = "train"
-    config.network.update(name="X3D", width=1.3, depth=1.0, stages=(1, 2, 2), hidden=256, dropout=0.0)
+    config.network.update(name="X3D", width=2.0, depth=1.0, stages=(1, 2, 2), hidden=512, dropout=0.0)
     config.preprocessing.update(size=32, resize=(46,), fps=25.0)
-    config.data.update(frames=20, shift=0.05, flip=True)  # A mouth says the same in a mirror.
+    config.data.update(frames=20, shift=0.04, flip=True)  # A mouth says the same in a mirror.
     config.train.update(loss="per_class", lam=0.1, epochs=40, batch_size=8, learning_rate=1.5e-3, weight_decay=0.05)
     config.train.validate_every = 5
     config.sweep.update(lambdas=(1.0, 0.5, 0.1), seeds=(0, 1), baseline_lambdas=(1.0,))
