@@ -30,7 +30,7 @@ E2E_LOAD = {
 X3D = {"name": "X3D", "width": 1.3, "depth": 1.0, "stages": (1, 2, 2), "hidden": 256, "dropout": 0.0}
 
 # The network, the epochs and the learning rate.
-VARIANTS = {"e2e_load": (E2E_LOAD, 30, 2e-3), "x3d": (X3D, 8, 2e-3)}
+VARIANTS = {"e2e_load": (E2E_LOAD, 20, 2e-3), "x3d": (X3D, 8, 2e-3)}
 
 
 def get_config(name: str = "e2e_load") -> ConfigDict:

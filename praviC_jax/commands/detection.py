@@ -8,11 +8,12 @@ from typing import Any
 
 import jax
 
-from praviC_jax.datasets.catalogue import load_clips
+from praviC_jax.datasets.catalogue import read_clips
 from praviC_jax.datasets.clips import Clip
 from praviC_jax.datasets.detection_sets import DETECTION_SETS
 from praviC_jax.datasets.options import DataOptions
 from praviC_jax.datasets.pipeline import Unreadable
+from praviC_jax.datasets.splits import fill_splits
 from praviC_jax.datasets.untrimmed import Untrimmed, detection_classes, untrimmed_videos, warn_of_late_actions
 from praviC_jax.errors import require
 from praviC_jax.evaluation.detection_report import describe, write_report
@@ -37,7 +38,7 @@ def training_task(
     classes = detection_classes([clip for clip in clips if clip.split == "train"], data)
     training, validation = (_videos(clips, split, classes, data) for split in ("train", "validation"))
     unreadable = Unreadable([video.clip for video in training], data.max_unreadable)
-    task = detection_task(start, training, classes, data, options, unreadable)
+    task = detection_task(_with_public_names(start, data), training, classes, data, options, unreadable)
 
     def validate(model: Model) -> dict[str, float]:
         summary = summarise_frames(stream_videos(model, validation, data, scoring)[0], classes, scoring.postprocess)
@@ -59,7 +60,7 @@ def report_frames(
     if options.split == "all":
         videos, training = untrimmed_videos(clips, model.classes, data), []
     else:
-        clips = load_clips(data)
+        clips = fill_splits(read_clips(data), data)
         videos, training = (_videos(clips, split, model.classes, data) for split in (options.split, "train"))
     scored, unreadable = stream_videos(model, videos, data, options)
     lengths = [(len(each.frames) + 1) * options.every for each in scored]

@@ -57,7 +57,7 @@ def attention_figure(model: Model, scored: ScoredVideo) -> Figure | None:
     blocks = jax.device_get(_last_maps(model, video))
     # The blocks with the finest grid, averaged with their heads.
     finest = [block.mean(0) for block in blocks if block.shape[-1] == blocks[0].shape[-1]]
-    weights = np.mean(finest, 0, dtype=np.float32)[::-1]
+    weights = np.stack(finest).mean(0, dtype=np.float32)[::-1]
 
     oldest = min(span, len(video) // length) - 1
     ages = np.unique(np.linspace(0, oldest, _CHUNKS_SHOWN).round().astype(int))[::-1]

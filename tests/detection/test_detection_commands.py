@@ -27,16 +27,17 @@ TINY = {
     "short_chunks": 2,
     "fusion": False,
 }
-# Compiling is what takes the time here, so only one config's run has a history.
+# Compiling is what takes the time here, so only one config's run has a history, noise and figures.
 HISTORY = {"fusion": True, "compression": False, "fusion_after": 0, "long_chunks": 2, "stream_long_chunks": 4}
+PLAIN = {"eval.examples": 0, "train.remat": False, "network.drop_path": 0.0, "network.dropout": 0.0}
 
 
-def run(config, root, workdir, *flags, network=TINY, **settings):
+def run(config, root, workdir, network=TINY, **settings):
     settings = (
         QUICK | {"train.accumulate": 1, "data.root": root} | {f"network.{k}": v for k, v in network.items()} | settings
     )
     overrides = (f"--config.{name}={value}" for name, value in settings.items())
-    main.run([f"--config=configs/{config}", f"--workdir={workdir}", *overrides, *flags])
+    main.run([f"--config=configs/{config}", f"--workdir={workdir}", *overrides])
     return json.loads((workdir / "report.json").read_text())
 
 
@@ -67,7 +68,7 @@ def test_tvseries(tmp_path):
     for part, name in ("train", "24_ep1"), ("val", "24_ep3"), ("test", "24_ep4"):
         write_frames(tmp_path / "frames" / name, 18)
         (tmp_path / f"GT-{part}.txt").write_text(f"{name}\tGet in/out of car\t0.2\t0.48\t1\t0\t0\ta comment\n")
-    report = run("tvseries.py", tmp_path, tmp_path / "run", **{"eval.examples": 0, "train.remat": False})
+    report = run("tvseries.py", tmp_path, tmp_path / "run", **PLAIN)
     assert (report["videos"], report["frames"], list(report["per_class"])) == (1, 3, ["Get in/out of car"])
     assert json.loads((tmp_path / "run/history.json").read_text())[-1]["step"] == 2
 
@@ -77,7 +78,7 @@ def test_hdd(tmp_path):
     for name in "201702271017", "201704101118":
         write_frames(tmp_path / "camera" / name, 6, "{:05d}.jpg", first=1)
         np.save(tmp_path / f"target/{name}.npy", [0, 2, 2, 0, 3, 0])
-    report = run("hdd.py", tmp_path, tmp_path / "run", **{"eval.examples": 0, "train.remat": False})
+    report = run("hdd.py", tmp_path, tmp_path / "run", **PLAIN)
     assert {name: own["frames"] for name, own in report["per_class"].items()} == {"left turn": 2, "right turn": 1}
     assert (report["frames"], report["fps"]) == (6, 3)
 

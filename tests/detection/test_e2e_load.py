@@ -132,6 +132,14 @@ def test_shapes_and_dtypes_at_other_lengths():
     assert {(leaf.shape[0], leaf.dtype.name) for leaf in jax.tree.leaves(state)} == {(5, "bfloat16")}
 
 
+def test_a_clips_noise_follows_its_key_and_not_its_row():
+    network = TINY.clone(short_strides=(1,), compression=False, drop_path=0.5)
+    inputs = (*window_inputs(network, CHUNKS - 1), jax.random.split(jax.random.key(0), 3))
+    windowed, order = functools.partial(jit(network.windowed), weights(network)), np.array([2, 0, 1])
+    close(windowed(*(x[order] for x in inputs)), windowed(*inputs)[order])
+    assert (windowed(*inputs[:-1], inputs[-1][order]) != windowed(*inputs)).any((1, 2)).all()
+
+
 def test_training_pass():
     network = TINY.clone(short_strides=(1,))
     variables, (window, history, real) = weights(network), window_inputs(network, CHUNKS - 1)
@@ -140,9 +148,10 @@ def test_training_pass():
         return (network.windowed(variables, window, history, real, jax.random.split(key, 3), remat=remat) ** 2).mean()
 
     gradient = jit(jax.value_and_grad(functools.partial(loss, remat=True), argnums=(0, 1)))
-    value, (to_weights, to_history) = gradient(variables, history, jax.random.key(0))
-    close(value, jit(functools.partial(loss, remat=False))(variables, history, jax.random.key(0)))
-    assert value != gradient(variables, history, jax.random.key(1))[0]
+    # With this key, some clip keeps both the compression's branch and the fusion's.
+    value, (to_weights, to_history) = gradient(variables, history, jax.random.key(1))
+    close(value, jit(functools.partial(loss, remat=False))(variables, history, jax.random.key(1)))
+    assert value != gradient(variables, history, jax.random.key(0))[0]
     assert not to_history.any()
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(to_weights))
     assert all(to_weights["params"][name]["value"]["kernel"].any() for name in ("buffer_0", "long_0", "fuse"))

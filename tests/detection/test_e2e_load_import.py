@@ -5,6 +5,9 @@ import jax
 import numpy as np
 import pytest
 
+from praviC_jax import pretrained
+from praviC_jax.commands.config import load_config
+from praviC_jax.commands.models import starting_model
 from praviC_jax.networks.catalogue import build_network
 from weights_import import e2e_load as importer
 
@@ -48,6 +51,15 @@ def test_mvit_from_torchvision(mvit):
     np.testing.assert_allclose(params["short_0"]["temporal"]["table"], resized, atol=1e-5)
     assert params["head"]["kernel"].std() == pytest.approx(0.02, rel=0.05)
     assert (params["fuse"]["gamma_1"] == 0.5).all() and (params["fuse"]["norm1"]["scale"] == 1).all()
+
+
+def test_a_configs_sizes_reach_the_importer(mvit, monkeypatch):
+    monkeypatch.setattr(pretrained, "read_state", lambda path: mvit)
+    config = load_config("configs/hdd.py")
+    config.weights, config.network.short_chunks = __file__, 8
+    model = starting_model(config)
+    assert (model.stride, model.fps, model.network.stream_long_chunks) == (1, 3, 128)
+    assert len(model.variables["params"]["short_0"]["temporal"]["table"]) == 2 * 8 - 1
 
 
 def test_mvit_under_slowfast_names(mvit):
