@@ -121,7 +121,6 @@ def _parse(description: dict[str, Any]) -> Model:
         isinstance(classes, list) and 1 <= len(classes) <= MAX_CLASSES and all(isinstance(c, str) for c in classes),
         f"classes must be a list of 1 to {MAX_CLASSES} names.",
     )
-    description.setdefault("per_frame", False)
     network = build_network(description["network"])
     preprocessing = build_record(Preprocessing, description["preprocessing"])
     return Model({}, network, preprocessing, tuple(classes), **{name: description[name] for name in _SETTINGS})

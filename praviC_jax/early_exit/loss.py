@@ -37,7 +37,7 @@ def _lateness(net: PerClip, lam: ArrayLike) -> PerClip:
 
 
 def ramp(target: float, progress: ArrayLike) -> Array:
-    """Returns lambda at `progress` from 0 to 1. A network that is hurried before it can tell the classes never learns."""
+    """Returns lambda at `progress` from 0 to 1. A network that is hurried from the start may never learn."""
     return 1 + (target - 1) * jnp.clip(3 * progress - 1, 0, 1)
 
 

@@ -11,14 +11,13 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from praviC_jax.errors import require
 from praviC_jax.layers.context import Context, Video
 from praviC_jax.networks.network import Network, Variables
-from praviC_jax.shapes import Array
 
 # On a clip this long, no two strides leave the same number of steps.
 _FRAMES = 100_001
 
 
 class StageState(NamedTuple):
-    waiting: tuple[Array, ...]  # The stride - 1 inputs before the one that makes the stage due.
+    waiting: tuple[Any, ...]  # The stride - 1 inputs before the one that makes the stage due.
     history: dict[str, Any]
 
 

@@ -59,7 +59,7 @@ def distil_task(
     )
     # Nothing in this loss keeps early scores below a threshold, so the student gets none.
     model = _as_trained(student, data).replace(threshold=None)
-    objective = Distil(model.replace(variables=None), norm_prefix(student, data, options), teacher)
+    objective = Distil(teacher, model.replace(variables=None), norm_prefix(student, data, options))
     labels = np.full(len(clips), NO_LABEL)
     return Task(model, objective, len(clips), _batches(model, clips, labels, data, options, unreadable))
 

@@ -60,9 +60,9 @@ class EarlyExit:
 class Distil:
     """Cross-entropy against the teacher's answer to the whole clip: half at the last step, half spread over all."""
 
+    teacher: Model
     model: Model = _static()  # Without its variables.
     prefix: int | None = _static()
-    teacher: Model = struct.field()
 
     def __call__(
         self, variables: Variables, batch: Arrays, keys: Key[Array, "batch"], progress: Array

@@ -76,7 +76,7 @@ def test_a_new_head_starts_at_the_prior_and_learns_before_the_body():
 def test_distilling_moves_the_student_toward_its_teacher(score):
     student, teacher = tiny_model("strided", score=score), tiny_model("strided", score=score, seed=1)
     teacher, video = teacher.with_temporal("offline"), noise(9, 4)
-    run = stepper(student, Distil(student.replace(variables=None), None, teacher), optax.adam(0.02))
+    run = stepper(student, Distil(teacher, student.replace(variables=None), None), optax.adam(0.02))
     for step in range(150):
         run({"video": video.swapaxes(0, 1), "length": np.full(4, 9)}, step, 0.0)
     distilled = student.replace(variables=student.variables | {"params": run.state.params})
