@@ -18,6 +18,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from praviC_jax.layers.compilation import compiler_options
+from praviC_jax.memory import keep_freed_memory
 from praviC_jax.networks.e2e_load import E2ELoad, streaming
 from praviC_jax.networks.network import Variables
 
@@ -66,8 +68,10 @@ def authors_step(
 
 def feeders(network: E2ELoad, variables: Variables, size: int, dtype: Any) -> dict[str, Callable[[Any, int], Array]]:
     """Returns, for each side, a function that takes a stream's next chunk and its number, and returns logits."""
-    advance = jax.jit(network.advance, donate_argnums=1)
-    whole_chunk = jax.jit(functools.partial(authors_step, network), donate_argnums=1)
+    advance = jax.jit(network.advance, donate_argnums=1, compiler_options=compiler_options())  # As `StreamPool` does.
+    # The authors' large products are faster with YNNPACK.
+    options = {name: value for name, value in compiler_options().items() if "ynn" not in name}
+    whole_chunk = jax.jit(functools.partial(authors_step, network), donate_argnums=1, compiler_options=options)
     our_state, their_state = network.start(variables, 1, size, dtype, None), authors_start(network, variables)
 
     def ours(frames: np.ndarray, chunk: int) -> Array:
@@ -90,6 +94,7 @@ def main() -> None:
     parser.add_argument("--cycles", type=int, default=5, help="refresh cycles to time")
     parser.add_argument("--dtype", choices=TOLERANCE, default="float32")
     options = parser.parse_args()
+    keep_freed_memory()
     network, size = (SMALL, 96) if options.small else (E2ELoad(), 224)
     dtype = jnp.dtype(options.dtype)
     if options.dtype == "float32":

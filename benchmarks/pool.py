@@ -4,6 +4,8 @@ python -m benchmarks.pool [--model=DIR] [--slots 1 4 16] [--video=FILE]
 """
 
 import argparse
+import contextlib
+import os
 import statistics
 import tempfile
 import time
@@ -14,6 +16,7 @@ import jax
 import numpy as np
 
 import praviC_jax as pv
+from praviC_jax.memory import keep_freed_memory
 from praviC_jax.networks.x3d import X3D
 from praviC_jax.serving.options import StreamOptions
 from praviC_jax.serving.pool import StreamPool
@@ -69,10 +72,31 @@ def measure_file(model: pv.Model, path: Path, rounds: int) -> None:
         runner = StreamRunner(model, [path], StreamOptions(mode="monitor"))
         return seconds(lambda: list(runner))
 
-    timings = [(seconds(decode), seconds(infer), stream()) for _ in range(rounds + 1)][1:]
-    decoding, inference, both = len(frames) / np.median(timings, 0)
-    print(f"\n{path.name}, in sampled frames a second: decoding {decoding:.0f}, model {inference:.0f}, ", end="")
-    print(f"file to predictions {both:.0f}, which is {both / min(decoding, inference):.0%} of the slower.")
+    cores = sorted(os.sched_getaffinity(0))
+    halves = cores[: len(cores) // 2], cores[len(cores) // 2 :]
+
+    def alone(work: Callable[[], None], allowed: list[int]) -> float:
+        confine(allowed)
+        taken = seconds(work)
+        confine(cores)
+        return taken
+
+    timings = [
+        (alone(decode, cores), alone(infer, cores), alone(decode, halves[0]), alone(infer, halves[1]), stream())
+        for _ in range(rounds + 1)
+    ]
+    *rates, both = len(frames) / np.median(timings[1:], 0)
+    print(f"\n{path.name}: file to predictions runs at {both:.0f} sampled frames a second.")
+    for where, (decoding, inference) in {"all cores": rates[:2], "its half of the cores": rates[2:]}.items():
+        share = both / min(decoding, inference)
+        print(f"  Each alone on {where}: decoding {decoding:.0f}, model {inference:.0f}; {share:.0%} of the slower.")
+
+
+def confine(cores: list[int]) -> None:
+    """Moves every thread of this process to the given cores."""
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread.name), cores)
 
 
 def generate_video(path: Path, frames: int, height: int = 360) -> Path:
@@ -92,8 +116,9 @@ def main() -> None:
     parser.add_argument("--video", type=Path, help="a file to stream (default: generated H.264)")
     parser.add_argument("--heights", type=int, nargs="+", default=[360, 1080], help="of the generated files")
     parser.add_argument("--frames", type=int, default=600, help="the length of the generated file")
-    parser.add_argument("--rounds", type=int, default=5, help="passes over the file")
+    parser.add_argument("--rounds", type=int, default=3, help="passes over the file")
     flags = parser.parse_args()
+    keep_freed_memory()  # As `stream` does.
     model = monitoring_model(flags.model)
     print(f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}, {model.compute_dtype}\n")
     print(f"| Slots | ms per step | Frames/s per device | Streams per device at {model.fps:g} fps | MB per stream |")

@@ -42,8 +42,7 @@ def measure(family: str, streams: int, rounds: int, skipped: list[str]) -> None:
 
     sides = {"praviC_jax": feeding(ours, video)}
     for peer, settings in peers(family, torch_device()).items():
-        # Re-running the clip for every frame is no contest, and takes minutes.
-        if peer not in skipped and (peer != "re-run the clip" or model.stride > 1):
+        if peer not in skipped:
             setting, side = fastest(settings, family, state, video)
             sides[f"{peer} ({setting})"] = side
     times = interleave(sides, rounds, FRAMES_PER_TURN)
@@ -59,7 +58,7 @@ def main() -> None:
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
     parser.add_argument("--streams", type=int, nargs="+", default=[1])
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--skip", nargs="+", default=[], help="peers to leave out")
+    parser.add_argument("--skip", nargs="*", default=["re-run the clip"], help="peers to leave out")
     flags = parser.parse_args()
     ours = ["MB per stream", "Compile, s", "Error against float32 clip"]
     header(

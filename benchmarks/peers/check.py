@@ -37,7 +37,8 @@ def expected_logits(family: str, state: State, peer: str, video: np.ndarray, pre
 def errors(family: str, device: str) -> Iterator[tuple[str, float]]:
     state = seeded_state(family)
     whole = np.stack([golden.video(seed, WARM_UP_FRAMES, SIZE) for seed in range(BATCH)], 1)
-    for name, settings in peers(family, device).items():
+    for title, settings in peers(family, device).items():
+        name = title.removesuffix(" internals")
         # Four strides take the slowest stage of a tuned peer all the way round its rings.
         steps = max(CLIP_FRAMES, 4 * FAMILIES[family].stride) if name == "tuned" else CLIP_FRAMES
         video = whole if name == "continual-inference" else whole[: steps + 1]
@@ -47,7 +48,7 @@ def errors(family: str, device: str) -> Iterator[tuple[str, float]]:
             outputs = [logits for frames in video if (logits := peer(frames)) is not None]
             if expected is None:
                 expected = expected_logits(family, state, name, video, len(outputs))
-            yield f"{name} ({setting})", float(np.abs(outputs[-1] - expected).max())
+            yield f"{title} ({setting})", float(np.abs(outputs[-1] - expected).max())
 
 
 def main() -> int:

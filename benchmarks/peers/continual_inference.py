@@ -32,17 +32,29 @@ class Continual:
         layout = torch.channels_last_3d if channels_last else torch.contiguous_format
         body, self.head = body_and_head(family, fold_norms(clip_model(family, state)).to(device))
         self.body = _chain(body).eval().to(device, memory_format=layout)
-        self.device, self.state = device, None
+        self.device = device
         self.features: collections.deque[Tensor] = collections.deque(maxlen=CLIP_FRAMES // FAMILIES[family].stride)
 
     @torch.inference_mode()
     def __call__(self, frames: np.ndarray) -> np.ndarray | None:
-        # The form with explicit state, which skips `forward_step`'s switching of every module's call mode.
-        maps, self.state = self.body._forward_step(normalise(frames, self.device), self.state)
+        maps = self.step(normalise(frames, self.device))
         if maps is None:
             return None
         self.features.append(maps.mean((2, 3)))
         return self.head(torch.stack(tuple(self.features)).mean(0)[..., None, None, None]).cpu().numpy()
+
+    def step(self, x: Tensor) -> Tensor | None:
+        return self.body.forward_step(x)
+
+
+class ContinualInternals(Continual):
+    """Calls the library's private step, which skips `forward_step`'s switching of every module's call mode."""
+
+    state = None
+
+    def step(self, x: Tensor) -> Tensor | None:
+        maps, self.state = self.body._forward_step(x, self.state)
+        return maps
 
 
 def _chain(*parts: nn.Module | Callable | None) -> co.Sequential:
