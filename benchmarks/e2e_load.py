@@ -4,7 +4,7 @@
 
 The authors keep each short-term block's attention output. Only the newest chunk attends, but projections, pooling,
 MLPs and fusion run again on the whole window. Both sides use the same blocks and history code, and own their state.
-They take turns chunk by chunk, over whole refresh cycles of a full window. Ours is fed frame by frame.
+They take turns chunk by chunk, over whole refresh cycles of a full window.
 """
 
 import argparse
@@ -66,26 +66,34 @@ def authors_step(
     return AuthorsState(cache._replace(window=window), attended), bound.classify(x)[:, slot]
 
 
+def our_step(network: E2ELoad, variables: Variables, state: Any, frames: Array, chunk: Array) -> tuple[Any, Array]:
+    """Takes the same chunk, frame by frame, as `Model.scan` does."""
+    counts = chunk * network.chunk_length + jnp.arange(network.chunk_length)
+    inputs = frames[:, None], counts[:, None]
+    state, logits = jax.lax.scan(lambda state, x: network.advance(variables, state, *x, None), state, inputs)
+    return state, logits[-1]
+
+
 def feeders(network: E2ELoad, variables: Variables, size: int, dtype: Any) -> dict[str, Callable[[Any, int], Array]]:
     """Returns, for each side, a function that takes a stream's next chunk and its number, and returns logits."""
-    advance = jax.jit(network.advance, donate_argnums=1, compiler_options=compiler_options())  # As `StreamPool` does.
-    # The authors' large products are faster with YNNPACK.
-    options = {name: value for name, value in compiler_options().items() if "ynn" not in name}
-    whole_chunk = jax.jit(functools.partial(authors_step, network), donate_argnums=1, compiler_options=options)
-    our_state, their_state = network.start(variables, 1, size, dtype, None), authors_start(network, variables)
 
-    def ours(frames: np.ndarray, chunk: int) -> Array:
-        nonlocal our_state
-        for count, frame in enumerate(frames, chunk * network.chunk_length):
-            our_state, logits = advance(variables, our_state, frame[None], np.array([count], np.int32), None)
-        return logits
+    def feeder(step: Callable, state: Any, options: dict[str, Any]) -> Callable[[Any, int], Array]:
+        compiled = jax.jit(functools.partial(step, network), donate_argnums=1, compiler_options=options)
 
-    def authors(frames: np.ndarray, chunk: int) -> Array:
-        nonlocal their_state
-        their_state, logits = whole_chunk(variables, their_state, frames, np.int32(chunk))
-        return logits
+        def feed(frames: np.ndarray, chunk: int) -> Array:
+            nonlocal state
+            state, logits = compiled(variables, state, frames, np.int32(chunk))
+            return logits
 
-    return {"authors": authors, "ours": ours}
+        return feed
+
+    # Which is faster for the authors' large products depends on the machine, so they get both.
+    all_ynnpack = {name: value for name, value in compiler_options().items() if "ynn" not in name}
+    return {
+        "ours": feeder(our_step, network.start(variables, 1, size, dtype, None), compiler_options()),
+        "authors, our settings": feeder(authors_step, authors_start(network, variables), compiler_options()),
+        "authors, all YNNPACK": feeder(authors_step, authors_start(network, variables), all_ynnpack),
+    }
 
 
 def main() -> None:
@@ -114,19 +122,20 @@ def main() -> None:
             began = time.perf_counter()
             logits.append(np.asarray(feed(frames, chunk)))
             seconds[name].append(time.perf_counter() - began)
-        difference = float(np.maximum(difference, np.abs(logits[0] - logits[1]).max()))
+        difference = float(np.maximum(difference, np.abs(np.array(logits[1:]) - logits[0]).max()))
     if not difference <= TOLERANCE[options.dtype]:
         raise SystemExit(f"The two sides disagree: their logits differ by {difference:.2g}.")
 
     print(f"{jax.devices()[0].device_kind}, {dtype}, {size} pixels; logits agree within {difference:.1e}")
     print(f"Milliseconds per chunk, medians of {options.cycles} cycles")
-    print(f"{'':8}{'average':>10}{'plain':>10}{'refresh':>10}")
+    print(f"{'':24}{'average':>10}{'plain':>10}{'refresh':>10}")
     rows = {}
     for name, times in seconds.items():
         cycles = 1000 * np.reshape(times[first_refresh:], (-1, cycle))
         rows[name] = np.array([np.median(part) for part in (cycles.mean(axis=1), cycles[:, 1:], cycles[:, 0])])
-    for name, row in {**rows, "ratio": rows["authors"] / rows["ours"]}.items():
-        print(f"{name:8}" + "".join(f"{value:10.2f}" for value in row))
+    ours, *theirs = rows.values()
+    for name, row in {**rows, "their best over ours": np.min(theirs, 0) / ours}.items():
+        print(f"{name:24}" + "".join(f"{value:10.2f}" for value in row))
 
 
 if __name__ == "__main__":

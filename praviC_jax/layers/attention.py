@@ -16,7 +16,7 @@ from einops import rearrange
 
 from praviC_jax.layers.depthwise import pad_once, taps
 from praviC_jax.layers.lowering import convolve
-from praviC_jax.layers.relative_positions import PositionTable, resize, spatial_scores, table_rows
+from praviC_jax.layers.relative_positions import PositionTable, resize, spatial_scores, table_rows, table_scores
 from praviC_jax.shapes import Array, Float, Int
 
 Tokens = Float[Array, "batch time n width"]
@@ -118,7 +118,8 @@ class Block(nn.Module):
         scores = flat.reshape(*q.shape[:4], *k.shape[2:4]) + self.space_scores(q, k)[..., None, :]
         scores += self.time_scores(q, k, ages)[..., None]
         # The softmax divides after the product with the values, where there is far less to divide.
-        flat = scores.reshape(flat.shape)
+        # The barrier keeps XLA from taking the maximum over two short axes, which is far slower.
+        flat = jax.lax.optimization_barrier(scores.reshape(flat.shape))
         odds = jnp.exp(flat - jax.lax.stop_gradient(flat.max(-1, keepdims=True)))
         total = odds.sum(-1, keepdims=True)
         mixed = jnp.einsum("bhqk,bhkd->bhqd", odds.astype(v.dtype), flat_v, preferred_element_type=jnp.float32) / total
@@ -167,7 +168,8 @@ class CompressionBlock(Block):
         queries, keys = q.shape[2], k.shape[2]
         # The table is kept at the input's length, which is longer if both sides are pooled.
         table = resize(self.temporal(queries * self.stride[0]), max(queries, keys))
-        return jnp.einsum("bhtnd,tsd->bhtns", q, table[table_rows(queries, keys)])
+        rows = table_rows(queries, keys).repeat(q.shape[3], 0)
+        return table_scores(rearrange(q, "b h t n d -> b h (t n) d"), table, rows).reshape(*q.shape[:4], keys)
 
 
 class FusionBlock(Block):

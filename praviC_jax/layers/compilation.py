@@ -11,7 +11,8 @@ from praviC_jax.layers.lowering import on_cpu
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # Handing each small product of a one-frame step to the YNNPACK library costs more than it saves.
-    "xla_cpu_experimental_ynn_fusion_type": "",
+    # Its reductions are worth having.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     # Lets a scan or a donated carry update its history in place.
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }

@@ -44,7 +44,14 @@ def spatial_scores(
     """Returns what each patch query adds to its score for each patch of a key grid."""
     side = math.isqrt(patches.shape[3])
     rows = table_rows(side, key_side)
-    grid = rearrange(patches, "b h t (y x) d -> b h t y x d", y=side)
-    down = jnp.einsum("bhtyxd,ykd->bhtyxk", grid, vertical[rows])
-    across = jnp.einsum("bhtyxd,xkd->bhtyxk", grid, horizontal[rows])
-    return rearrange(down[..., :, None] + across[..., None, :], "b h t y x ky kx -> b h t (y x) (ky kx)")
+    y, x = np.divmod(np.arange(side * side), side)
+    down, across = table_scores(patches, vertical, rows[y]), table_scores(patches, horizontal, rows[x])
+    return rearrange(down[..., :, None] + across[..., None, :], "b h t n ky kx -> b h t n (ky kx)")
+
+
+def table_scores(
+    queries: Float[Array, "... n d"], table: Float[Array, "rows d"], rows: Int[np.ndarray, "n keys"]
+) -> Float[Array, "... n keys"]:
+    """Multiplies each query by its own `rows`. One product with the whole table spares XLA transposing the queries."""
+    products = (queries @ table.T).reshape(*queries.shape[:-2], -1)
+    return products[..., rows + len(table) * np.arange(len(rows))[:, None]]
