@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from praviC_jax.errors import require
+from praviC_jax.errors import InputError, require
 from praviC_jax.model import Model
 from praviC_jax.model_folder import load
 from praviC_jax.networks.catalogue import build_network
@@ -51,9 +51,13 @@ def _apply_flags(model: Model, config: ConfigDict, preprocessing: tuple[str, ...
         changes.setdefault("resize", None)
     if changes.get("mask") and not isinstance(changes["mask"][0], tuple):
         changes["mask"] = (changes["mask"],)
+    try:
+        changed = dataclasses.replace(model.preprocessing, **changes)
+    except TypeError as error:
+        raise InputError(f"The preprocessing settings {changes} must hold numbers. See --help.") from error
     model = model.with_temporal(config.temporal or None)
     return model.replace(
-        preprocessing=dataclasses.replace(model.preprocessing, **changes),
+        preprocessing=changed,
         threshold=model.threshold if config.threshold is None else config.threshold,
         dtype=config.dtype or None,
     )

@@ -27,4 +27,14 @@ def build_network(description: Mapping[str, Any]) -> Network:
     allowed = {field.name for field in dataclasses.fields(NETWORKS[name])} - {"parent", "name", "context"}
     unknown = sorted(set(fields) - allowed)
     require(not unknown, f"{name} has no setting {', '.join(unknown)}; it has {', '.join(sorted(allowed))}.")
+    for key, value in fields.items():
+        default = getattr(NETWORKS[name], key, None)
+        require(_is_like(value, default), f"{name}'s {key} must be a value like {default!r}, not {value!r}.")
     return NETWORKS[name](**fields)
+
+
+def _is_like(value: Any, default: Any) -> bool:
+    if isinstance(default, tuple):
+        return isinstance(value, tuple) and all(_is_like(item, next(iter(default), None)) for item in value)
+    kinds: dict[type, Any] = {bool: int, int: int, float: int | float, str: str}
+    return isinstance(value, kinds.get(type(default), object))

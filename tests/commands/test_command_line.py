@@ -38,6 +38,21 @@ def test_bad_input_gets_one_line(flags, cause, tmp_path, monkeypatch, capsys):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("network.width=wide", "width must be a value like 2.0"),
+        ("network.stages=3", "stages must be a value like"),
+        ("network.widht=2", "no setting widht"),
+        ("preprocessing.mask=top", "mask box"),
+        ("preprocessing.mean=a,b,c", "must hold numbers"),
+    ],
+)
+def test_a_bad_model_setting_is_named(setting, cause, small_run, tmp_path, capsys):
+    assert main([small_run[1], f"--config.{setting}", f"--workdir={tmp_path}"]) == 1
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
 def test_help_lists_a_shipped_configs_settings_from_any_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["--config=configs/kinetics_x3d.py", "--help"]) == 0

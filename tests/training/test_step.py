@@ -47,6 +47,14 @@ def test_two_devices_equal_one_and_padding_counts_for_nothing(prefix):
     assert min(moved) > 0 if prefix else max(moved) == 0
 
 
+def test_a_bfloat16_step_keeps_float32_weights_and_nearly_the_same_loss():
+    model = tiny_model(score="sigmoid")
+    full, reduced = (stepper(model, early_exit(model.replace(dtype=dtype), 6)) for dtype in ("float32", "bfloat16"))
+    losses = [sums["loss"] for sums in unreplicate([full(BATCH, 0, 0.9), reduced(BATCH, 0, 0.9)])]
+    assert losses[0] != losses[1] and losses[0] == pytest.approx(losses[1], rel=0.02)
+    assert {leaf.dtype for leaf in jax.tree.leaves(reduced.state)} == {np.dtype("float32")}
+
+
 def test_accumulating_equals_one_large_batch():
     model = tiny_model("strided", score="sigmoid")
     whole, parts = (stepper(model, early_exit(model), accumulate=n) for n in (1, 2))
