@@ -72,6 +72,7 @@ def fit(task: Task, options: TrainOptions, workdir: Path) -> Model:
             pending.append(run.update(next(batches), step - 1))
             bar.update()
             ends_epoch = step % run.steps_per_epoch == 0
+            # On several CPU devices, steps that queue up can deadlock in their sum.
             if not (ends_epoch or on_cpu() or len(pending) == _STEPS_AHEAD):
                 continue
             run.tally(pending)

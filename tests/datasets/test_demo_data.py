@@ -36,7 +36,9 @@ def test_files_move_in_their_labels_direction_from_their_onset(tmp_path):
         else:
             onset = onsets[clip.path]
             assert not moves[: onset - 1].any()
-            assert (moves[onset - 1 : onset + 3] == demo.DIRECTIONS[clip.label]).all()
+            # Only a training clip may stop, after three moves or more.
+            end = onset + 2 if clip.split == "train" else None
+            assert (moves[onset - 1 : end] == demo.DIRECTIONS[clip.label]).all()
 
 
 def test_an_interrupted_run_leaves_nothing_and_a_finished_one_is_reused(tmp_path, monkeypatch):

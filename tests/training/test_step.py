@@ -86,7 +86,8 @@ def test_distilling_moves_the_student_toward_its_teacher(score):
     teacher, video = teacher.with_temporal("offline"), noise(9, 4)
     run = stepper(student, Distil(teacher, student.replace(variables=None), None), optax.adam(0.02))
     for step in range(150):
-        run({"video": video.swapaxes(0, 1), "length": np.full(4, 9)}, step, 0.0)
+        # Awaited, as the loop does: on a CPU, many queued steps can deadlock in their sum over devices.
+        unreplicate(run({"video": video.swapaxes(0, 1), "length": np.full(4, 9)}, step, 0.0))
     distilled = student.replace(variables=student.variables | {"params": run.state.params})
     before, after = (
         np.abs(m.clip(video).scores[-1] - teacher.clip(video).scores[-1]).mean() for m in (student, distilled)
