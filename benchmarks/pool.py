@@ -16,7 +16,6 @@ import jax
 import numpy as np
 
 import praviC_jax as pv
-from praviC_jax.memory import keep_freed_memory
 from praviC_jax.networks.x3d import X3D
 from praviC_jax.serving.options import StreamOptions
 from praviC_jax.serving.pool import StreamPool
@@ -118,7 +117,6 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=600, help="the length of the generated file")
     parser.add_argument("--rounds", type=int, default=3, help="passes over the file")
     flags = parser.parse_args()
-    keep_freed_memory()  # As `stream` does.
     model = monitoring_model(flags.model)
     print(f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}, {model.compute_dtype}\n")
     print(f"| Slots | ms per step | Frames/s per device | Streams per device at {model.fps:g} fps | MB per stream |")

@@ -99,7 +99,8 @@ def run(argv: Sequence[str]) -> None:
         config, workdir = load_config("configs/demo.py"), (flags.workdir or Path("runs")) / "demo"
     from praviC_jax.commands import runtime  # It imports JAX, which --help and a misspelt flag need not wait for.
 
-    keep_freed_memory()
+    if config.mode != "stream":  # There the size of the carry decides.
+        keep_freed_memory()
     runtime.use_compilation_cache()
     runtime.join_hosts(flags.coordinator, flags.processes, flags.process)
     if config.demo_data and not config.data.root and config.mode not in ("stream", "export"):

@@ -13,7 +13,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """On a CPU, XLA asks for its scratch memory anew at every step. With large steps, that is a third of the time."""
+    """On a CPU, XLA asks for its scratch memory anew at every step. With large steps, that is a third of the time.
+
+    It slows a small step by a tenth, because scratch memory then shares a heap with the results.
+    """
     if platform.libc_ver()[0] == "glibc":
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(setting, value)

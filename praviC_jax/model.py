@@ -13,9 +13,9 @@ from jax import lax
 from praviC_jax.early_exit.decision import Output, Rule, Verdict, no_verdict
 from praviC_jax.errors import require
 from praviC_jax.labels import BACKGROUND, NO_LABEL
+from praviC_jax.layers.backend import channel_multiple, default_dtype, on_cpu
 from praviC_jax.layers.compilation import is_traced, tuned_jit
 from praviC_jax.layers.context import select
-from praviC_jax.layers.lowering import channel_multiple, default_dtype, on_cpu
 from praviC_jax.memory import LARGE_BYTES, keep_freed_memory
 from praviC_jax.networks.network import Network, State, Variables
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.peers.torch_models import clip_model, fold_norms, normalise
+from praviC_jax.layers.backend import channel_multiple
 from weights_import.checkpoint import State
 
 Buffer = TypeVar("Buffer")
@@ -18,9 +19,9 @@ SETTLING_FRAMES = 4 + 2 * 26
 
 
 def _flat(conv: nn.Conv3d, tap: int = 0, bias: bool = True, pad_in: bool = False, pad_out: bool = False) -> nn.Conv2d:
-    """One time tap of a convolution. Padded channels are zeros, up to the multiple of 16 that fast kernels want."""
+    """One time tap of a convolution. Padded channels are zeros, up to the multiple that fast kernels want."""
     outputs, inputs = conv.weight.shape[:2]
-    more_in, more_out = pad_in * (-inputs % 16), pad_out * (-outputs % 16)
+    more_in, more_out = pad_in * (-inputs % channel_multiple()), pad_out * (-outputs % channel_multiple())
     weight = F.pad(conv.weight[:, :, tap], (0, 0, 0, 0, 0, more_in, 0, more_out))
     groups = len(weight) if conv.groups > 1 else 1
     geometry = (conv.kernel_size[1:], conv.stride[1:], conv.padding[1:])

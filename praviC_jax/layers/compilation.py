@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from praviC_jax.layers.lowering import on_cpu
+from praviC_jax.layers.backend import on_cpu
 
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
@@ -31,7 +31,7 @@ def compiler_options() -> dict[str, Any]:
 
 
 def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, jax.tree.leaves(tree))))
 
 
 def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

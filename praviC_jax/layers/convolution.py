@@ -1,12 +1,11 @@
 """3D convolution over a temporal window, with its batch norm folded in."""
 
-import itertools
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 
-from praviC_jax.layers.context import Triple, Video, context_of, select
+from praviC_jax.layers.context import Triple, Video, context_of
 from praviC_jax.layers.depthwise import frame_taps
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.layers.norm import BatchNorm, affine
@@ -41,44 +40,46 @@ class Conv(nn.Module):
         context.convolutions[self.path] = self.epsilon
         if self.has_variable("folded", "weights"):
             folded: tuple[Array, Array | None] = self.get_variable("folded", "weights")
-            return self._convolve(x, jnp.moveaxis(folded[0], 2, 0), folded[1])
+            return self._convolve(x, jnp.moveaxis(folded[0], 3, 1), folded[1])
         shape = (*triple(self.kernel), x.shape[-1] // self.groups, self.features)
         kernel = self.param("kernel", nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
         if not self.norm:
-            return self._convolve(x, kernel, bias)
+            return self._convolve(x, kernel[None], bias)
         norm = BatchNorm(self.features, self.epsilon, name="norm")
         if context.prefix is not None:
-            return norm(self._convolve(x, kernel, bias))
-        return self._convolve(x, *_fold(kernel, bias, *affine(*norm.stored, self.epsilon)))
+            return norm(self._convolve(x, kernel[None], bias))
+        return self._convolve(x, *_fold(kernel[None], bias, *affine(*norm.stored, self.epsilon)))
 
     @nn.nowrap
-    def _convolve(self, x: Video, kernel: Array, bias: Array | None) -> Video:
-        stride, dilation, kernel = triple(self.stride), triple(self.dilation), kernel.astype(x.dtype)
+    def _convolve(self, x: Video, kernels: Array, bias: Array | None) -> Video:
+        """`kernels` holds the kernel and, if `fold_variables` added them, its running totals over time."""
+        stride, dilation, kernels = triple(self.stride), triple(self.dilation), kernels.astype(x.dtype)
         reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
         padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
         geometry = (stride, padding[1:], dilation, self.groups)
-        if context_of(self).streaming and stride[0] == 1 and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1:
-            y = self._add_partial_sums(x, kernel[:, :, :, 0], stride, padding[1:], dilation)
+        if context_of(self).streaming and stride[0] == 1 and kernels.shape[4:] == (1, x.shape[-1]) and self.groups > 1:
+            y = self._add_partial_sums(x, kernels[..., 0, :], stride, padding[1:], dilation)
         elif reach[0] or padding[0] or stride[0] > 1:
-            y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)
+            y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernels[0], *geometry)
         else:
-            y = convolve(x, kernel, *geometry)
+            y = convolve(x, kernels[0], *geometry)
         return y if bias is None else y + bias.astype(y.dtype)
 
     @nn.nowrap
     def _add_partial_sums(
-        self, x: Video, kernel: Array, stride: Triple, padding: tuple[int, ...], dilation: Triple
+        self, x: Video, kernels: Array, stride: Triple, padding: tuple[int, ...], dilation: Triple
     ) -> Video:
         """A streaming depthwise convolution by Horner's rule: each tap's result is delayed and added to the next.
 
         Partial sums are smaller than past inputs, and XLA can update them in place as long as no output needs a new
-        one. So a stream that has just begun gives its first input the sum of the earlier taps' weights instead.
+        one. So a stream that has just begun gives its first input the running totals of the taps' weights instead.
         """
         first = context_of(self).first
         first = jnp.zeros(x.shape[1], bool) if first is None else first
-        totals = jnp.stack(list(itertools.accumulate(kernel)))
-        y, *later = frame_taps(x, select(first, totals[None], kernel[None]), stride, padding, dilation)
+        y, *later = frame_taps(
+            x, kernels if len(kernels) > 1 else _with_totals(kernels[0]), first, stride, padding, dilation
+        )
         for term in later:
             delayed = Window(dilation[0] + 1, replicate=False)(y)[: len(x)]
             y = term + jnp.where(first[:, None, None, None], 0, delayed)
@@ -92,9 +93,14 @@ def fold_variables(flat: dict[tuple[str, ...], Any], path: tuple[str, ...], epsi
         scale, shift = (flat.pop(("params", *path, "norm", name)) for name in ("scale", "bias"))
         mean, var = (flat.pop(("batch_stats", *path, "norm", name)) for name in ("mean", "var"))
         kernel, bias = _fold(kernel, bias, *affine(scale, shift, mean, var, epsilon))
+    kernels = _with_totals(kernel) if kernel.shape[3] == 1 else kernel[None]
     # In the order in which `convolve` joins the time taps, so that no step has to transpose its weights.
-    flat["folded", *path, "weights"] = kernel.transpose(1, 2, 0, 3, 4).astype(jnp.dtype(dtype)), bias
+    flat["folded", *path, "weights"] = kernels.transpose(0, 2, 3, 1, 4, 5).astype(jnp.dtype(dtype)), bias
 
 
 def _fold(kernel: Array, bias: Array | None, factor: Array, shift: Array) -> tuple[Array, Array]:
     return kernel * factor, shift if bias is None else bias * factor + shift
+
+
+def _with_totals(kernel: Array) -> Array:
+    return kernel.__array_namespace__().stack([kernel, kernel.cumsum(0)])

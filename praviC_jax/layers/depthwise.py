@@ -15,8 +15,9 @@ import numpy as np
 from jax import lax
 
 from praviC_jax.errors import require
+from praviC_jax.layers.backend import materialise
 from praviC_jax.layers.context import Triple, Video
-from praviC_jax.shapes import Array, Float
+from praviC_jax.shapes import Array, Bool, Float
 
 Kernel = Float[Array, "time height width channels"]
 
@@ -30,9 +31,9 @@ def extent(x: Video) -> Triple:
 
 
 def pad_once(x: Video, padding: Sequence[tuple[int, int]], fill: float = 0.0) -> Video:
-    """Pads time, height and width. The barrier keeps XLA from repeating the bounds checks in every tap."""
+    """Pads time, height and width. Storing the result keeps XLA from repeating the bounds checks in every tap."""
     time, height, width = ((*sides, 0) for sides in padding)
-    return lax.optimization_barrier(lax.pad(x, np.array(fill, x.dtype), [time, (0, 0, 0), height, width, (0, 0, 0)]))
+    return materialise(lax.pad(x, np.array(fill, x.dtype), [time, (0, 0, 0), height, width, (0, 0, 0)]))
 
 
 def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1, 1, 1)) -> list[Video]:
@@ -43,17 +44,20 @@ def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1,
     return [_crop(x, offset, size, stride) for offset in _offsets(kernel, dilation)]
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3, 4))
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
 def frame_taps(
     x: Video,
-    kernels: Float[Array, "batch time height width channels"],
+    kernels: Float[Array, "2 time height width channels"],
+    second: Bool[Array, "batch"],
     stride: Triple,
     padding: tuple[int, ...],
     dilation: Triple,
 ) -> list[Video]:
-    """Convolves every frame with each time tap of its own stream's kernel."""
-    reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), (1, *kernels.shape[2:4]), stride, dilation)
-    return [_weighted_sum(reads, _rows(kernels[:, tap], len(kernels))) for tap in range(kernels.shape[1])]
+    """Convolves every frame with each time tap of the first kernel or, for the marked streams, of the second."""
+    # An index costs one offset. A `where` would be repeated for every weight, in the innermost loop.
+    chosen = jnp.take(kernels, second.astype(jnp.int32), 0, mode="clip")
+    reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), (1, *chosen.shape[2:4]), stride, dilation)
+    return [_weighted_sum(reads, _rows(chosen[:, tap], len(chosen))) for tap in range(chosen.shape[1])]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
@@ -73,7 +77,7 @@ def _backward(
     stride: Triple, padding: tuple[int, int], dilation: Triple, saved: tuple[Video, Kernel], gradient: Video
 ) -> tuple[Video, Kernel]:
     padded, kernel = saved
-    gradient = lax.optimization_barrier(gradient)
+    gradient = materialise(gradient)
     offsets = _offsets(kernel.shape[:3], dilation)
     margin = (0, *padding)
     size = [n - 2 * p for n, p in zip(extent(padded), margin, strict=True)]
@@ -100,7 +104,7 @@ def _input_gradient(gradient: Video, kernel: Kernel, offsets: np.ndarray, stride
         reads = [_crop(padded, before - shifts[tap], count) for tap in chosen]
         zeros = jnp.zeros_like(_crop(padded, (0, 0, 0), count))
         results.append(_weighted_sum(reads, [rows[tap] for tap in chosen]) if reads else zeros)
-    stacked = jnp.stack(lax.optimization_barrier(results)).reshape(*stride, *results[0].shape)
+    stacked = jnp.stack(materialise(results)).reshape(*stride, *results[0].shape)
     time, height, width = count * stride
     woven = stacked.transpose(3, 0, 4, 5, 1, 6, 2, 7).reshape(time, gradient.shape[1], height, width, -1)
     return _crop(woven, (0, 0, 0), size)

@@ -6,22 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from praviC_jax.layers.backend import materialise, on_cpu
 from praviC_jax.layers.context import Triple, Video
-from praviC_jax.layers.depthwise import depthwise, taps
+from praviC_jax.layers.depthwise import depthwise, pad_once, taps
 from praviC_jax.shapes import Array, Float
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def channel_multiple() -> int:
-    return 16 if on_cpu() else 8
-
-
-def default_dtype() -> str:
-    """Reduced precision pays on accelerators only."""
-    return "float32" if on_cpu() else "bfloat16"
 
 
 # Compiled on its own so that layers of one shape are traced once.
@@ -45,6 +33,11 @@ def convolve(
     if groups > 1:
         pairs = zip(jnp.split(x, groups, -1), jnp.split(kernel, groups, -1), strict=True)
         return jnp.concatenate([convolve(*pair, stride, padding, dilation) for pair in pairs], -1)
+    if on_cpu() and one_step and x.shape[-1] == 3 and kernel[..., 0].size <= 27:
+        # A stem's three channels are too few for XLA's convolution to vectorise.
+        reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), kernel.shape[:3], stride, dilation)
+        planes = [plane for read in reads for plane in jnp.split(read, 3, -1)]
+        return materialise(functools.reduce(lax.add, map(jnp.multiply, planes, kernel.reshape(len(planes), -1))))
     if on_cpu() or one_step or len(kernel) == 1:
         joined = jnp.moveaxis(kernel, 0, 2).reshape(*kernel.shape[1:3], -1, kernel.shape[-1])
         return spatial(jnp.concatenate(frames(), -1), joined)
@@ -78,3 +71,9 @@ def spatial_mean(x: Video) -> Float[Array, "time batch channels"]:
     # XLA's own CPU reduction is not vectorised across channels; its matrix product is.
     weights = jnp.full((batch, height * width), 1 / (height * width), jnp.float32)
     return jnp.einsum("bp,bpc->bc", weights, x.reshape(batch, -1, channels))[None]
+
+
+def swish(x: Array) -> Array:
+    """`x * sigmoid(x)`. XLA's `tanh` is cheaper than its `exp` and division."""
+    half = 0.5 * x
+    return half + half * jnp.tanh(half)

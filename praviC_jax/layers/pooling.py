@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import lax
 
+from praviC_jax.layers.backend import materialise
 from praviC_jax.layers.context import Triple, Video, context_of
 from praviC_jax.layers.convolution import triple
 from praviC_jax.layers.depthwise import pad_once, taps
@@ -53,10 +54,10 @@ class SqueezeExcitation(nn.Module):
     @nn.compact
     def __call__(self, x: Video) -> Video:
         context = context_of(self)
-        x = lax.optimization_barrier(x)  # It is read twice, and XLA would compute it twice.
+        x = materialise(x)  # It is read twice, and XLA would compute it twice.
         means = spatial_mean(x)
         if context.offline:
             means = clip_mean(means, context.real_steps(x))
         hidden = nn.relu(nn.Dense(self.hidden, name="squeeze")(means))
         gate = nn.sigmoid(nn.Dense(x.shape[-1], name="excite")(hidden))
-        return x * lax.optimization_barrier(jnp.expand_dims(gate, (2, 3)).astype(x.dtype))
+        return x * materialise(jnp.expand_dims(gate, (2, 3)).astype(x.dtype))

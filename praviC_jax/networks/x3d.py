@@ -8,6 +8,7 @@ import flax.linen as nn
 from praviC_jax.errors import require
 from praviC_jax.layers import Conv, Delay, Dropout, SqueezeExcitation
 from praviC_jax.layers.context import Video
+from praviC_jax.layers.lowering import swish
 from praviC_jax.networks.conv_network import ConvNetwork
 from praviC_jax.shapes import Array
 
@@ -42,7 +43,7 @@ class Block(nn.Module):
         y = Conv(self.inner, 3, stride, groups=self.inner, norm=True, name="depthwise")(y)
         if self.squeezed:
             y = SqueezeExcitation(self.squeezed, name="excitation")(y)
-        y = Conv(self.width, norm=True, name="project")(nn.swish(y))
+        y = Conv(self.width, norm=True, name="project")(swish(y))
         if self.stride > 1:
             norm = self.always_norm_shortcut or x.shape[-1] != self.width
             x = Conv(self.width, 1, stride, norm=norm, name="shortcut")(x)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 import jax
 
 from praviC_jax.labels import BACKGROUND
-from praviC_jax.layers.lowering import on_cpu
+from praviC_jax.layers.backend import on_cpu
 from praviC_jax.model import Model
 from praviC_jax.serving.feed import End, Feed, Input, Item
 from praviC_jax.serving.options import StreamOptions

@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from praviC_jax.errors import require
 from praviC_jax.files import replace_file
-from praviC_jax.layers.lowering import on_cpu
+from praviC_jax.layers.backend import on_cpu
 from praviC_jax.model import Model
 from praviC_jax.networks.causality import check_streams
 from praviC_jax.stopping import finishing_on_signal

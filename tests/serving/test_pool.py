@@ -152,6 +152,23 @@ def test_a_saved_stream_continues_in_another_slot_of_another_pool(kind, saved_at
     assert_same(outputs, solo(kind, video))
 
 
+def test_a_state_moves_between_hosts_with_other_vector_widths(tmp_path, monkeypatch):
+    pools, video = [], noise(LONGEST, 1)[:, 0]
+    for multiple in (8, 16):
+        monkeypatch.setattr("praviC_jax.model.channel_multiple", lambda multiple=multiple: multiple)
+        pools.append(StreamPool(tiny_model(), 1))
+    assert pools[0].bytes_per_stream < pools[1].bytes_per_stream
+    pools[0].join("door")
+    outputs = []
+    for time, frame in enumerate(video):
+        outputs.append(pools[time % 2].step({"door": frame}).outputs["door"])
+        pools[time % 2].save("door", tmp_path / "state")
+        pools[1 - time % 2].restore("door", tmp_path / "state")
+    np.testing.assert_allclose(
+        [out.logits for out in outputs], tiny_model().clip(video[:, None]).logits[:, 0], atol=1e-4
+    )
+
+
 def test_a_bfloat16_state_is_restored_exactly(tmp_path):
     pool = StreamPool(colour_model().replace(dtype="bfloat16"), 1)
     pool.join("a")
