@@ -24,7 +24,8 @@ from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
 from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.networks.network import Network, Variables
-from praviC_jax.networks.survey import Stage, StageState, Survey, survey
+from praviC_jax.networks.survey import Stage, StageState, Survey
+from praviC_jax.networks.survey_cache import cached_survey
 from praviC_jax.shapes import Array, Bool, Float, Int
 
 Logits = Float[Array, "steps batch classes"]
@@ -154,4 +155,4 @@ class ConvNetwork(Network):
 
     @nn.nowrap
     def _survey(self, size: int) -> Survey:
-        return survey(self.clone(temporal="causal") if self.temporal == "offline" else self, size)
+        return cached_survey(self.clone(temporal="causal") if self.temporal == "offline" else self, size)

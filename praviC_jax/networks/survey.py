@@ -1,7 +1,6 @@
 """Traces a CNN once, on shapes alone, to learn all that streaming it needs."""
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -38,7 +37,6 @@ class Survey:
     convolutions: dict[tuple[str, ...], float]  # As in `Context`.
 
 
-@functools.lru_cache(maxsize=64)
 def survey(network: Network, size: int) -> Survey:
     """Surveys a `ConvNetwork` that is not offline."""
     context = Context(streaming=True, strides={_FRAMES: 1})
