@@ -115,7 +115,7 @@ def _with_palette(frame: np.ndarray, codec: av.VideoCodecContext) -> av.VideoFra
     colours = np.reshape(image.getpalette() or [], (-1, 3))
     argb = np.full((256, 4), 255, np.uint8)
     argb[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.asarray(image), argb), format="pal8")  # type: ignore[arg-type]
+    return av.VideoFrame.from_ndarray((np.asarray(image), argb), format="pal8")  # type: ignore[arg-type, unused-ignore]
 
 
 def write_video(
