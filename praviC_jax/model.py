@@ -276,4 +276,4 @@ def _mask(name: str, mask: Any, batch: int) -> Any:
 _start = jax.jit(Prepared.start, static_argnums=1)
 _step = tuned_jit(Prepared.step)
 _scan = tuned_jit(Prepared.scan)
-_clip = jax.jit(Prepared.clip)
+_clip = tuned_jit(Prepared.clip)

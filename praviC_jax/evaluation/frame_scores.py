@@ -18,6 +18,7 @@ from praviC_jax.datasets.untrimmed import Untrimmed, frame_counts
 from praviC_jax.errors import InputError, require
 from praviC_jax.evaluation.options import EvalOptions
 from praviC_jax.evaluation.predict import gather_bytes, gather_errors
+from praviC_jax.layers.compilation import tuned_jit
 from praviC_jax.model import Carry, Model, Prepared
 from praviC_jax.shapes import Array, Bool, Float, Int
 from praviC_jax.video.read import iterate_frames
@@ -127,7 +128,7 @@ def _parallel_functions() -> tuple[Callable[..., Any], Callable[..., Any]]:
         return carry, outputs.scores.swapaxes(0, 1)
 
     parallel = functools.partial(jax.pmap, devices=jax.local_devices())
-    return parallel(start, in_axes=(None, 0)), parallel(scan, in_axes=(None, 0, 0), donate_argnums=1)
+    return parallel(start, in_axes=(None, 0)), tuned_jit(parallel(scan, in_axes=(None, 0, 0)), donate_argnums=1)
 
 
 def _gather_scores(scores: dict[int, np.ndarray]) -> dict[int, np.ndarray]:

@@ -19,6 +19,7 @@ from praviC_jax.datasets.pipeline import Unreadable, evaluation_batches
 from praviC_jax.datasets.windows import ClipCache
 from praviC_jax.errors import require
 from praviC_jax.evaluation.predictions import Digest, Predictions, digest
+from praviC_jax.layers.compilation import tuned_jit
 from praviC_jax.model import Model, Prepared
 from praviC_jax.shapes import Array, Int, UInt8
 
@@ -92,7 +93,7 @@ def _digest_batch(
 @functools.cache
 def _parallel_digest() -> Callable[..., Any]:
     # Made on first use, because asking for the devices would start JAX before `jax.distributed` can.
-    return jax.pmap(_digest_batch, in_axes=(None, 0, 0, 0), devices=jax.local_devices())
+    return tuned_jit(jax.pmap(_digest_batch, in_axes=(None, 0, 0, 0), devices=jax.local_devices()))
 
 
 def gather_errors(errors: list[tuple[int, str]]) -> tuple[tuple[int, str], ...]:
