@@ -16,10 +16,11 @@ BENCHMARKS = [
     "step x3d_m --streams " + ("64 256" if ON_GPU else "8"),
     "interfaces",
     "training" + (" --batch=16 --frames=16 --size=224" if ON_GPU else ""),
-    "e2e_load",
+    "e2e_load" + (" --dtype=bfloat16" if ON_GPU else ""),
     "pool",
     "commands",
     "startup",
+    "precision",
 ]
 
 statuses = [subprocess.call([sys.executable, "-m", *f"benchmarks.{line}".split()]) for line in BENCHMARKS]

@@ -5,6 +5,7 @@ python -m benchmarks.training [--batch=4] [--frames=13] [--size=112]
 
 import argparse
 import time
+from collections.abc import Callable
 
 import numpy as np
 import optax
@@ -16,6 +17,22 @@ from benchmarks.timing import header, interleave, random_video, row, torch_devic
 from praviC_jax.memory import keep_freed_memory
 from praviC_jax.training.objectives import EarlyExit
 from praviC_jax.training.step import Stepper, TrainState, unreplicate
+from weights_import.checkpoint import State
+
+
+def our_update(state: State, video: np.ndarray) -> Callable[[], None]:
+    clips, frames, size = video.shape[:3]
+    model, optimiser = our_model("x3d_m", state, size=size), optax.adamw(1e-4)
+    params, stats = model.variables["params"], model.variables["batch_stats"]
+    objective = EarlyExit(model.replace(variables=None), frames, "softmax")
+    stepper = Stepper(TrainState(params, stats, optimiser.init(params)), objective, optimiser, seed=0)
+    labels = np.arange(clips, dtype=np.int32) % CLASSES
+    batch = {"video": video, "length": np.full(clips, frames, np.int32), "label": labels}
+
+    def update() -> None:
+        assert unreplicate(stepper(batch, 0, 0.0))["finite"]
+
+    return update
 
 
 def main() -> None:
@@ -28,15 +45,7 @@ def main() -> None:
     video = random_video(flags.batch, flags.frames, flags.size)
     labels = np.arange(flags.batch, dtype=np.int32) % CLASSES
 
-    model, optimiser = our_model("x3d_m", state, size=flags.size), optax.adamw(1e-4)
-    params, stats = model.variables["params"], model.variables["batch_stats"]
-    objective = EarlyExit(model.replace(variables=None), flags.frames, "softmax")
-    stepper = Stepper(TrainState(params, stats, optimiser.init(params)), objective, optimiser, seed=0)
-    batch = {"video": video, "length": np.full(flags.batch, flags.frames, np.int32), "label": labels}
-
-    def ours() -> None:
-        assert unreplicate(stepper(batch, 0, 0.0))["finite"]
-
+    ours = our_update(state, video)
     network = clip_model("x3d_m", state).train().to(device, memory_format=torch.channels_last_3d)
     adamw = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
 

@@ -147,4 +147,6 @@ def _rows(kernel: Kernel, batch: int = 1) -> list[Array]:
 
 
 def _weighted_sum(reads: Sequence[Video], weights: Sequence[Array]) -> Video:
-    return functools.reduce(lax.add, map(lax.mul, reads, weights))
+    """Sums in float32, as a library's convolution would: bfloat16 would round after every tap."""
+    wide = ([lax.convert_element_type(x, np.float32) for x in arrays] for arrays in (reads, weights))
+    return functools.reduce(lax.add, map(lax.mul, *wide)).astype(reads[0].dtype)
