@@ -14,6 +14,7 @@ from jax import lax
 
 from praviC_jax.early_exit.decision import Output
 from praviC_jax.errors import require
+from praviC_jax.layers.backend import on_cpu
 from praviC_jax.layers.compilation import compiler_options
 from praviC_jax.model import Model, Prepared
 from praviC_jax.serving import state_file
@@ -23,6 +24,8 @@ from praviC_jax.shapes import Array
 logger = logging.getLogger(__name__)
 
 _ACTIVE, _RESET = 1, 2
+# On a CPU, a batch with more state than this outgrows the caches, and runs slower than its parts in turn.
+_BANK_BYTES = 80 * 2**20
 _LAST_FRAME = np.iinfo(np.int32).max
 
 
@@ -45,7 +48,9 @@ class StreamPool:
         require(1 <= slots <= MAX_SLOTS, f"slots must be from 1 to {MAX_SLOTS}, not {slots}.")
         devices = list(devices or jax.local_devices())[:slots]
         self.model, self.slots = model, slots
-        self._banks = [_Bank(model, -(-slots // len(devices)), device) for device in devices]
+        share = -(-slots // len(devices))
+        banks = -(-share // _largest_bank(model)) if on_cpu() and share > 1 else 1
+        self._banks = [_Bank(model, -(-share // banks), device) for device in devices * banks]
         self._places: dict[Hashable, tuple[_Bank, int]] = {}
 
     def __len__(self) -> int:
@@ -139,8 +144,13 @@ class StreamPool:
         return None
 
 
+def _largest_bank(model: Model) -> int:
+    state = jax.tree.leaves(jax.eval_shape(lambda: model.prepared.start(1)))
+    return max(1, _BANK_BYTES // sum(leaf.size * leaf.dtype.itemsize for leaf in state))
+
+
 class _Bank:
-    """The slots on one device."""
+    """Slots that run as one batch, on one device."""
 
     def __init__(self, model: Model, slots: int, device: Any) -> None:
         self.free = list(reversed(range(slots)))

@@ -152,6 +152,17 @@ def test_a_saved_stream_continues_in_another_slot_of_another_pool(kind, saved_at
     assert_same(outputs, solo(kind, video))
 
 
+def test_large_states_run_in_several_batches_with_the_same_results(monkeypatch):
+    monkeypatch.setattr(pool_module, "_BANK_BYTES", 2 * StreamPool(model("strided"), 1).bytes_per_stream)
+    pool, videos = StreamPool(model("strided"), 5, jax.devices("cpu")[:1]), noise(LONGEST, 5)
+    for stream in range(5):
+        pool.join(stream)
+    steps = [pool.step(dict(enumerate(frames))).outputs for frames in videos]
+    assert len(pool._banks) == (3 if jax.default_backend() == "cpu" else 1)
+    for stream in range(5):
+        assert_same([outputs[stream] for outputs in steps], solo("strided", videos[:, stream]))
+
+
 def test_a_state_moves_between_hosts_with_other_vector_widths(tmp_path, monkeypatch):
     pools, video = [], noise(LONGEST, 1)[:, 0]
     for multiple in (8, 16):
