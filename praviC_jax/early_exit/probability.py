@@ -20,11 +20,6 @@ def _share_exited(log_scores: Steps, real: Mask | bool) -> Steps:
     return jnp.exp(running - running[-1])
 
 
-def exit_distribution(log_scores: Steps, real: Mask | bool = True) -> Steps:
-    """Returns the probability that the exit falls on each step."""
-    return jnp.diff(_share_exited(log_scores, real), axis=0, prepend=0)
-
-
 def exit_time(log_scores: Steps, real: Mask | bool = True) -> Float[Array, "..."]:
     """Returns the expected exit step (Eq. 4). From the last real step on, the terms are zero."""
     return (1 - _share_exited(log_scores, real)).sum(0)

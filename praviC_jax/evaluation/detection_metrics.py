@@ -54,11 +54,6 @@ def mean_average_precision(targets: Targets, scores: Scores, ambiguous: int | No
     return _mean(per_class(targets, scores, average_precision, ambiguous))
 
 
-def mean_calibrated_average_precision(targets: Targets, scores: Scores, ambiguous: int | None = None) -> float:
-    """mcAP, the metric of TVSeries."""
-    return _mean(per_class(targets, scores, calibrated_average_precision, ambiguous))
-
-
 def mean_calibrated_by_tenth(targets: Targets, scores: Scores, ambiguous: int | None = None) -> list[float]:
     """mcAP of each tenth of the actions' durations, against all negatives."""
 

@@ -36,7 +36,7 @@ def test_calibrated_precision_by_hand(ranked, expected):
 def test_calibration_changes_nothing_on_balanced_classes():
     rng = np.random.default_rng(1)
     targets, scores = np.eye(2)[rng.permutation(200) % 2], rng.random((200, 2))
-    assert metrics.mean_calibrated_average_precision(targets, scores) == pytest.approx(
+    assert metrics.per_class(targets, scores, metrics.calibrated_average_precision)[1] == pytest.approx(
         metrics.mean_average_precision(targets, scores)
     )
 
