@@ -7,7 +7,6 @@ import argparse
 import time
 from collections.abc import Callable
 
-import jax
 import numpy as np
 
 from benchmarks.peers.catalogue import WARM_UP_FRAMES, Build, peers
@@ -46,7 +45,7 @@ def measure(family: str, streams: int, rounds: int, skipped: list[str]) -> None:
             setting, side = fastest(settings, family, state, video)
             sides[f"{peer} ({setting})"] = side
     times = interleave(sides, rounds, FRAMES_PER_TURN)
-    megabytes = sum(leaf.nbytes for leaf in jax.tree.leaves(ours.carry)) / streams / 1e6
+    megabytes = ours.carry.nbytes / streams / 1e6
     for name, taken in times.items():
         extra = (megabytes, compiling, f"{error:.0e}") if name == "praviC_jax" else ("",) * 3
         ratio = typical(taken) / typical(times["praviC_jax"])

@@ -33,6 +33,11 @@ class Carry(NamedTuple):
     count: Int[Array, "batch"]  # type: ignore[assignment]  # Frames seen.
     verdict: Verdict
 
+    @property
+    def nbytes(self) -> int:
+        """Its size. It needs only shapes, so it works on the result of `jax.eval_shape` too."""
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self))
+
 
 class Model(struct.PyTreeNode):
     """A pytree whose leaves are the weights. Use `replace` to change a setting.
@@ -136,7 +141,7 @@ class Model(struct.PyTreeNode):
         """Returns the carry of `batch` streams that have seen nothing."""
         require(batch >= 1, f"batch must be at least 1, not {batch}.")
         carry = _start(self.prepared, batch)
-        if on_cpu() and sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(carry)) > LARGE_BYTES:
+        if on_cpu() and carry.nbytes > LARGE_BYTES:
             keep_freed_memory()
         return carry
 

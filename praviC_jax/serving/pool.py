@@ -49,7 +49,7 @@ class StreamPool:
         devices = list(devices or jax.local_devices())[:slots]
         self.model, self.slots = model, slots
         share = -(-slots // len(devices))
-        banks = -(-share // _largest_bank(model)) if on_cpu() and share > 1 else 1
+        banks = -(-share // max(1, _BANK_BYTES // self.bytes_per_stream)) if on_cpu() and share > 1 else 1
         self._banks = [_Bank(model, -(-share // banks), device) for device in devices * banks]
         self._places: dict[Hashable, tuple[_Bank, int]] = {}
 
@@ -59,10 +59,10 @@ class StreamPool:
     def __contains__(self, stream: Hashable) -> bool:
         return stream in self._places
 
-    @property
+    @functools.cached_property
     def bytes_per_stream(self) -> int:
         """The size of one stream's state."""
-        return sum(leaf.nbytes // len(leaf) for leaf in self._banks[0].carry)
+        return jax.eval_shape(lambda: self.model.prepared.start(1)).nbytes
 
     def join(self, stream: Hashable) -> None:
         """Gives a new stream, under any name, a slot on the least busy device."""
@@ -142,11 +142,6 @@ class StreamPool:
         if shape != (size, size, 3) or dtype != np.uint8:
             return f"A frame must be uint8 RGB of shape [{size}, {size}, 3], not {dtype} of shape {list(shape)}."
         return None
-
-
-def _largest_bank(model: Model) -> int:
-    state = jax.tree.leaves(jax.eval_shape(lambda: model.prepared.start(1)))
-    return max(1, _BANK_BYTES // sum(leaf.size * leaf.dtype.itemsize for leaf in state))
 
 
 class _Bank:
