@@ -40,30 +40,32 @@ class Conv(nn.Module):
         context.convolutions[self.path] = self.epsilon
         if self.has_variable("folded", "weights"):
             folded: tuple[Array, Array | None] = self.get_variable("folded", "weights")
-            return self._convolve(x, jnp.moveaxis(folded[0], 3, 1), folded[1])
+            kernels = jnp.moveaxis(folded[0], 3, 1)
+            return self._convolve(x, kernels[0], folded[1], with_totals=kernels)
         shape = (*triple(self.kernel), x.shape[-1] // self.groups, self.features)
         kernel = self.param("kernel", nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
         if not self.norm:
-            return self._convolve(x, kernel[None], bias)
+            return self._convolve(x, kernel, bias)
         norm = BatchNorm(self.features, self.epsilon, name="norm")
         if context.prefix is not None:
-            return norm(self._convolve(x, kernel[None], bias))
-        return self._convolve(x, *_fold(kernel[None], bias, *affine(*norm.stored, self.epsilon)))
+            return norm(self._convolve(x, kernel, bias))
+        return self._convolve(x, *_fold(kernel, bias, *affine(*norm.stored, self.epsilon)))
 
     @nn.nowrap
-    def _convolve(self, x: Video, kernels: Array, bias: Array | None) -> Video:
-        """`kernels` holds the kernel and, if `fold_variables` added them, its running totals over time."""
-        stride, dilation, kernels = triple(self.stride), triple(self.dilation), kernels.astype(x.dtype)
+    def _convolve(self, x: Video, kernel: Array, bias: Array | None, with_totals: Array | None = None) -> Video:
+        """For a depthwise kernel, `with_totals` spares each step the work of `_with_totals`."""
+        stride, dilation, kernel = triple(self.stride), triple(self.dilation), kernel.astype(x.dtype)
         reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
         padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
         geometry = (stride, padding[1:], dilation, self.groups)
-        if context_of(self).streaming and stride[0] == 1 and kernels.shape[4:] == (1, x.shape[-1]) and self.groups > 1:
+        if context_of(self).streaming and stride[0] == 1 and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1:
+            kernels = _with_totals(kernel) if with_totals is None else with_totals.astype(x.dtype)
             y = self._add_partial_sums(x, kernels[..., 0, :], stride, padding[1:], dilation)
         elif reach[0] or padding[0] or stride[0] > 1:
-            y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernels[0], *geometry)
+            y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)
         else:
-            y = convolve(x, kernels[0], *geometry)
+            y = convolve(x, kernel, *geometry)
         return y if bias is None else y + bias.astype(y.dtype)
 
     @nn.nowrap
@@ -77,9 +79,7 @@ class Conv(nn.Module):
         """
         first = context_of(self).first
         first = jnp.zeros(x.shape[1], bool) if first is None else first
-        y, *later = frame_taps(
-            x, kernels if len(kernels) > 1 else _with_totals(kernels[0]), first, stride, padding, dilation
-        )
+        y, *later = frame_taps(x, kernels, first, stride, padding, dilation)
         for term in later:
             delayed = Window(dilation[0] + 1, replicate=False)(y)[: len(x)]
             y = term + jnp.where(first[:, None, None, None], 0, delayed)
