@@ -36,6 +36,11 @@ def pad_once(x: Video, padding: Sequence[tuple[int, int]], fill: float = 0.0) ->
     return materialise(lax.pad(x, np.array(fill, x.dtype), [time, (0, 0, 0), height, width, (0, 0, 0)]))
 
 
+def pad_frames(x: Video, padding: Sequence[int], fill: float = 0.0) -> Video:
+    """Pads height and width, equally on both sides."""
+    return pad_once(x, [(0, 0), *((p, p) for p in padding)], fill)
+
+
 def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1, 1, 1)) -> list[Video]:
     """Returns what each position of an unpadded window reads, in row-major order."""
     size = [(n - (k - 1) * d - 1) // s + 1 for n, k, s, d in zip(extent(x), kernel, stride, dilation, strict=True)]
@@ -56,7 +61,7 @@ def frame_taps(
     """Convolves every frame with each time tap of the first kernel or, for the marked streams, of the second."""
     # An index costs one offset. A `where` would be repeated for every weight, in the innermost loop.
     chosen = jnp.take(kernels, second.astype(jnp.int32), 0, mode="clip")
-    reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), (1, *chosen.shape[2:4]), stride, dilation)
+    reads = taps(pad_frames(x, padding), (1, *chosen.shape[2:4]), stride, dilation)
     return [_weighted_sum(reads, _rows(chosen[:, tap], len(chosen))) for tap in range(chosen.shape[1])]
 
 
@@ -69,7 +74,7 @@ def depthwise(x: Video, kernel: Kernel, stride: Triple, padding: tuple[int, int]
 def _forward(
     x: Video, kernel: Kernel, stride: Triple, padding: tuple[int, int], dilation: Triple
 ) -> tuple[Video, tuple[Video, Kernel]]:
-    padded = pad_once(x, [(0, 0), *((p, p) for p in padding)])
+    padded = pad_frames(x, padding)
     return _weighted_sum(taps(padded, kernel.shape[:3], stride, dilation), _rows(kernel)), (padded, kernel)
 
 

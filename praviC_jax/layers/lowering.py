@@ -8,7 +8,7 @@ from jax import lax
 
 from praviC_jax.layers.backend import materialise, on_cpu
 from praviC_jax.layers.context import Triple, Video
-from praviC_jax.layers.depthwise import depthwise, pad_once, taps
+from praviC_jax.layers.depthwise import depthwise, pad_frames, taps
 from praviC_jax.shapes import Array, Float
 
 
@@ -35,7 +35,7 @@ def convolve(
         return jnp.concatenate([convolve(*pair, stride, padding, dilation) for pair in pairs], -1)
     if on_cpu() and one_step and x.shape[-1] == 3 and kernel[..., 0].size <= 27:
         # A stem's three channels are too few for XLA's convolution to vectorise.
-        reads = taps(pad_once(x, [(0, 0), *((p, p) for p in padding)]), kernel.shape[:3], stride, dilation)
+        reads = taps(pad_frames(x, padding), kernel.shape[:3], stride, dilation)
         planes = [plane for read in reads for plane in jnp.split(read, 3, -1)]
         return materialise(functools.reduce(lax.add, map(jnp.multiply, planes, kernel.reshape(len(planes), -1))))
     if on_cpu() or one_step or len(kernel) == 1:

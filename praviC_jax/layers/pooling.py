@@ -11,7 +11,7 @@ from jax import lax
 from praviC_jax.layers.backend import materialise
 from praviC_jax.layers.context import Triple, Video, context_of
 from praviC_jax.layers.convolution import triple
-from praviC_jax.layers.depthwise import pad_once, taps
+from praviC_jax.layers.depthwise import pad_frames, taps
 from praviC_jax.layers.head import clip_mean
 from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.layers.window import Window
@@ -26,7 +26,7 @@ class _Pool(nn.Module):
         kernel, stride, padding = triple(self.kernel), triple(self.stride), triple(self.padding)
         x = Window(kernel[0], stride[0], padding[0], fill)(x)
         x = functools.reduce(combine, taps(x, (kernel[0], 1, 1), (stride[0], 1, 1)))
-        x = pad_once(x, [(0, 0), *((p, p) for p in padding[1:])], fill)
+        x = pad_frames(x, padding[1:], fill)
         return functools.reduce(combine, taps(x, (1, *kernel[1:]), (1, *stride[1:])))
 
 
