@@ -6,7 +6,7 @@ from scipy.special import expit, log_softmax
 
 from praviC_jax.early_exit.decision import Rule, no_verdict
 from praviC_jax.early_exit.loss import LOSSES, per_class_loss, ramp, softmax_loss
-from praviC_jax.early_exit.probability import exit_time, normalised_exit_time
+from praviC_jax.early_exit.probability import _share_exited, exit_time, normalised_exit_time
 
 FIGURE_2 = jnp.log(jnp.array([0, 0.42, 0.30, 0.60, 0.89]))
 
@@ -19,6 +19,8 @@ def net(scores):
 def test_figure_2():
     assert exit_time(FIGURE_2) == pytest.approx(2.38202, abs=1e-5)
     assert normalised_exit_time(FIGURE_2) == pytest.approx(0.59551, abs=1e-5)
+    exits = np.diff(_share_exited(FIGURE_2, True), prepend=0)
+    np.testing.assert_allclose(exits * 0.89, [0, 0.42, 0, 0.18, 0.29], atol=1e-6)
 
 
 def test_padding_does_not_count_and_one_step_has_no_delay():
