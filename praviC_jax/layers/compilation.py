@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+from jax.extend.core import get_opaque_trace_state
 
 from praviC_jax.layers.backend import on_cpu
 
@@ -38,11 +39,10 @@ def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any
     """Like `jax.jit`. Inside another transformation, where JAX refuses compiler settings, it does without them."""
     nested = jax.jit(function, **options)
     top_level = functools.cache(lambda: jax.jit(function, compiler_options=compiler_options(), **options))
+    with jax.core.eval_context():
+        outside = get_opaque_trace_state()
 
     def call(*args: Any) -> Any:
-        if is_traced(args):
-            return nested(*args)
-        with jax.core.eval_context():
-            return top_level()(*args)
+        return top_level()(*args) if get_opaque_trace_state() == outside else nested(*args)
 
     return call

@@ -40,8 +40,7 @@ class Conv(nn.Module):
         context.convolutions[self.path] = self.epsilon
         if self.has_variable("folded", "weights"):
             folded: tuple[Array, Array | None] = self.get_variable("folded", "weights")
-            kernels = jnp.moveaxis(folded[0], 3, 1)
-            return self._convolve(x, kernels[0], folded[1], with_totals=kernels)
+            return self._convolve(x, jnp.moveaxis(folded[0], 2, 0), folded[1])
         shape = (*triple(self.kernel), x.shape[-1] // self.groups, self.features)
         kernel = self.param("kernel", nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else None
@@ -53,15 +52,13 @@ class Conv(nn.Module):
         return self._convolve(x, *_fold(kernel, bias, *affine(*norm.stored, self.epsilon)))
 
     @nn.nowrap
-    def _convolve(self, x: Video, kernel: Array, bias: Array | None, with_totals: Array | None = None) -> Video:
-        """For a depthwise kernel, `with_totals` spares each step the work of `_with_totals`."""
+    def _convolve(self, x: Video, kernel: Array, bias: Array | None) -> Video:
         stride, dilation, kernel = triple(self.stride), triple(self.dilation), kernel.astype(x.dtype)
         reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
         padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
         geometry = (stride, padding[1:], dilation, self.groups)
         if context_of(self).streaming and stride[0] == 1 and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1:
-            kernels = _with_totals(kernel) if with_totals is None else with_totals.astype(x.dtype)
-            y = self._add_partial_sums(x, kernels[..., 0, :], stride, padding[1:], dilation)
+            y = self._add_partial_sums(x, kernel[:, :, :, 0], stride, padding[1:], dilation)
         elif reach[0] or padding[0] or stride[0] > 1:
             y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)
         else:
@@ -70,7 +67,7 @@ class Conv(nn.Module):
 
     @nn.nowrap
     def _add_partial_sums(
-        self, x: Video, kernels: Array, stride: Triple, padding: tuple[int, ...], dilation: Triple
+        self, x: Video, kernel: Array, stride: Triple, padding: tuple[int, ...], dilation: Triple
     ) -> Video:
         """A streaming depthwise convolution by Horner's rule: each tap's result is delayed and added to the next.
 
@@ -79,7 +76,7 @@ class Conv(nn.Module):
         """
         first = context_of(self).first
         first = jnp.zeros(x.shape[1], bool) if first is None else first
-        y, *later = frame_taps(x, kernels, first, stride, padding, dilation)
+        y, *later = frame_taps(x, kernel, first, stride, padding, dilation)
         for term in later:
             delayed = Window(dilation[0] + 1, replicate=False)(y)[: len(x)]
             y = term + jnp.where(first[:, None, None, None], 0, delayed)
@@ -93,14 +90,9 @@ def fold_variables(flat: dict[tuple[str, ...], Any], path: tuple[str, ...], epsi
         scale, shift = (flat.pop(("params", *path, "norm", name)) for name in ("scale", "bias"))
         mean, var = (flat.pop(("batch_stats", *path, "norm", name)) for name in ("mean", "var"))
         kernel, bias = _fold(kernel, bias, *affine(scale, shift, mean, var, epsilon))
-    kernels = _with_totals(kernel) if kernel.shape[3] == 1 else kernel[None]
     # In the order in which `convolve` joins the time taps, so that no step has to transpose its weights.
-    flat["folded", *path, "weights"] = kernels.transpose(0, 2, 3, 1, 4, 5).astype(jnp.dtype(dtype)), bias
+    flat["folded", *path, "weights"] = kernel.transpose(1, 2, 0, 3, 4).astype(jnp.dtype(dtype)), bias
 
 
 def _fold(kernel: Array, bias: Array | None, factor: Array, shift: Array) -> tuple[Array, Array]:
     return kernel * factor, shift if bias is None else bias * factor + shift
-
-
-def _with_totals(kernel: Array) -> Array:
-    return kernel.__array_namespace__().stack([kernel, kernel.cumsum(0)])

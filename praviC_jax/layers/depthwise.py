@@ -23,6 +23,8 @@ Kernel = Float[Array, "time height width channels"]
 
 # The kernel's gradient sums this many parts of a batch element-wise, which vectorises, before it reduces.
 _MAX_PARTS = 8
+# Each multiply-add of a sum waits for the one before, so a longer sum is split into chains that can overlap.
+_CHAIN = 9
 
 
 def extent(x: Video) -> Triple:
@@ -51,18 +53,15 @@ def taps(x: Video, kernel: Sequence[int], stride: Triple, dilation: Triple = (1,
 
 @functools.partial(jax.jit, static_argnums=(3, 4, 5))
 def frame_taps(
-    x: Video,
-    kernels: Float[Array, "2 time height width channels"],
-    second: Bool[Array, "batch"],
-    stride: Triple,
-    padding: tuple[int, ...],
-    dilation: Triple,
+    x: Video, kernel: Kernel, totals: Bool[Array, "batch"], stride: Triple, padding: tuple[int, ...], dilation: Triple
 ) -> list[Video]:
-    """Convolves every frame with each time tap of the first kernel or, for the marked streams, of the second."""
-    # An index costs one offset. A `where` would be repeated for every weight, in the innermost loop.
-    chosen = jnp.take(kernels, second.astype(jnp.int32), 0, mode="clip")
-    reads = taps(pad_frames(x, padding), (1, *chosen.shape[2:4]), stride, dilation)
-    return [_weighted_sum(reads, _rows(chosen[:, tap], len(chosen))) for tap in range(chosen.shape[1])]
+    """Convolves every frame with each time tap or, for the marked streams, with the sum of the taps up to it."""
+    span = len(kernel)
+    shares = jnp.where(totals[:, None, None], np.tri(span, dtype=np.float32), np.eye(span, dtype=np.float32))
+    # Stored, or the choice would be made again for every weight in the innermost loop.
+    chosen = materialise(sum(shares[:, :, tap, None, None, None] * kernel[tap] for tap in range(span)))
+    reads = taps(pad_frames(x, padding), (1, *kernel.shape[1:3]), stride, dilation)
+    return [weighted_sum(reads, rows(chosen[:, tap], len(chosen))) for tap in range(span)]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
@@ -75,7 +74,7 @@ def _forward(
     x: Video, kernel: Kernel, stride: Triple, padding: tuple[int, int], dilation: Triple
 ) -> tuple[Video, tuple[Video, Kernel]]:
     padded = pad_frames(x, padding)
-    return _weighted_sum(taps(padded, kernel.shape[:3], stride, dilation), _rows(kernel)), (padded, kernel)
+    return weighted_sum(taps(padded, kernel.shape[:3], stride, dilation), rows(kernel)), (padded, kernel)
 
 
 def _backward(
@@ -102,13 +101,13 @@ def _input_gradient(gradient: Video, kernel: Kernel, offsets: np.ndarray, stride
     before = shifts.max(0)
     after = count - shifts.min(0) - extent(gradient)
     padded = pad_once(gradient, list(zip(before.tolist(), after.tolist(), strict=True)))
-    rows = _rows(kernel)
+    weights = rows(kernel)
     results = []
     for phase in np.ndindex(*stride):
         chosen = np.flatnonzero((phases == phase).all(1))
         reads = [_crop(padded, before - shifts[tap], count) for tap in chosen]
         zeros = jnp.zeros_like(_crop(padded, (0, 0, 0), count))
-        results.append(_weighted_sum(reads, [rows[tap] for tap in chosen]) if reads else zeros)
+        results.append(weighted_sum(reads, [weights[tap] for tap in chosen]) if reads else zeros)
     stacked = jnp.stack(materialise(results)).reshape(*stride, *results[0].shape)
     time, height, width = count * stride
     woven = stacked.transpose(3, 0, 4, 5, 1, 6, 2, 7).reshape(time, gradient.shape[1], height, width, -1)
@@ -146,12 +145,15 @@ def _crop(x: Video, start: Iterable[int], size: Iterable[int], stride: Triple = 
     return lax.slice(x, (t, 0, h, w, 0), end, (stride[0], 1, *stride[1:], 1))
 
 
-def _rows(kernel: Kernel, batch: int = 1) -> list[Array]:
+def rows(kernel: Array, batch: int = 1) -> list[Array]:
+    """Splits a kernel, or one for each stream, into vectors along its last axis that broadcast against a video."""
     flat = kernel.reshape(1, batch, 1, -1, kernel.shape[-1])
     return [lax.slice_in_dim(flat, tap, tap + 1, axis=3) for tap in range(flat.shape[3])]
 
 
-def _weighted_sum(reads: Sequence[Video], weights: Sequence[Array]) -> Video:
+def weighted_sum(reads: Sequence[Video], weights: Sequence[Array]) -> Video:
     """Sums in float32, as a library's convolution would: bfloat16 would round after every tap."""
     wide = ([lax.convert_element_type(x, np.float32) for x in arrays] for arrays in (reads, weights))
-    return functools.reduce(lax.add, map(lax.mul, *wide)).astype(reads[0].dtype)
+    terms = list(map(lax.mul, *wide))
+    chains = [functools.reduce(lax.add, terms[start : start + _CHAIN]) for start in range(0, len(terms), _CHAIN)]
+    return functools.reduce(lax.add, chains).astype(reads[0].dtype)

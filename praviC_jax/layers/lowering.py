@@ -8,7 +8,7 @@ from jax import lax
 
 from praviC_jax.layers.backend import materialise, on_cpu
 from praviC_jax.layers.context import Triple, Video
-from praviC_jax.layers.depthwise import depthwise, pad_frames, taps
+from praviC_jax.layers.depthwise import depthwise, pad_frames, rows, taps, weighted_sum
 from praviC_jax.shapes import Array, Float
 
 
@@ -37,7 +37,7 @@ def convolve(
         # A stem's three channels are too few for XLA's convolution to vectorise.
         reads = taps(pad_frames(x, padding), kernel.shape[:3], stride, dilation)
         planes = [plane for read in reads for plane in jnp.split(read, 3, -1)]
-        return materialise(functools.reduce(lax.add, map(jnp.multiply, planes, kernel.reshape(len(planes), -1))))
+        return materialise(weighted_sum(planes, rows(kernel)))
     if on_cpu() or one_step or len(kernel) == 1:
         joined = jnp.moveaxis(kernel, 0, 2).reshape(*kernel.shape[1:3], -1, kernel.shape[-1])
         return spatial(jnp.concatenate(frames(), -1), joined)
@@ -71,9 +71,3 @@ def spatial_mean(x: Video) -> Float[Array, "time batch channels"]:
     # XLA's own CPU reduction is not vectorised across channels; its matrix product is.
     weights = jnp.full((batch, height * width), 1 / (height * width), jnp.float32)
     return jnp.einsum("bp,bpc->bc", weights, x.reshape(batch, -1, channels))[None]
-
-
-def swish(x: Array) -> Array:
-    """`x * sigmoid(x)`. XLA's `tanh` is cheaper than its `exp` and division."""
-    half = 0.5 * x
-    return half + half * jnp.tanh(half)

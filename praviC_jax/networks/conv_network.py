@@ -19,16 +19,24 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
 
 from praviC_jax.errors import require
+from praviC_jax.layers.backend import materialise
 from praviC_jax.layers.context import Context, Video, select
 from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
 from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.networks.network import Network, Variables
-from praviC_jax.networks.survey import Stage, StageState, Survey
+from praviC_jax.networks.survey import Stage, Survey
 from praviC_jax.networks.survey_cache import cached_survey
 from praviC_jax.shapes import Array, Bool, Float, Int
 
 Logits = Float[Array, "steps batch classes"]
+
+
+class StageState(NamedTuple):
+    """The arrays that a `Stage` outlines. They are flat, because JAX takes the carry apart on every call."""
+
+    waiting: tuple[Array, ...]
+    history: list[Array]
 
 
 class ConvState(NamedTuple):
@@ -68,6 +76,8 @@ class ConvNetwork(Network):
         for index in indices:
             # Flax layers promote to the dtype of their float32 parameters.
             x = self.blocks[index](x).astype(x.dtype)
+            # Or XLA would add up all the earlier residuals again in each block.
+            x = materialise(x)
         return x
 
     def run_head(self, means: Features) -> Logits:
@@ -106,7 +116,7 @@ class ConvNetwork(Network):
     def start(self, variables: Variables, batch: int, size: int, dtype: Any, window: int | None) -> ConvState:
         require(self.temporal != "offline", "An offline network cannot stream. Use `clip`, or load it as causal.")
         stages, features = self._survey(size).stages, self._survey(size).features
-        shapes = tuple(stage.shapes for stage in stages)
+        shapes = tuple(StageState(stage.waiting, jax.tree.leaves(stage.history)) for stage in stages)
         state = jax.tree.map(lambda leaf: jnp.zeros((batch, *leaf.shape[1:]), dtype), shapes)
         return ConvState(state, empty_sums(batch, features, window))
 
@@ -129,8 +139,9 @@ class ConvNetwork(Network):
 
             def run(due: Array | None) -> tuple[ConvState, Array]:
                 network = self.clone(context=Context(streaming=True, first=first, due=due))
-                y, new = network.apply(
-                    variables | history, jnp.stack(inputs), stages[0].blocks, method="run_blocks", mutable="history"
+                named = jax.tree.structure(stages[0].history).unflatten(history)
+                y, named = network.apply(
+                    variables | named, jnp.stack(inputs), stages[0].blocks, method="run_blocks", mutable="history"
                 )
                 if later:
                     rest, logits = feed(stages[1:], ConvState(later, state.sums), y[0], due)
@@ -138,7 +149,7 @@ class ConvNetwork(Network):
                     sums, mean = extend_mean(state.sums, spatial_mean(y)[0], count // stages[0].period)
                     rest = ConvState((), select(due, sums, state.sums))
                     logits = self.apply(variables, mean[None], method="run_head")[0]
-                new = jax.tree.map(lambda leaf: leaf.astype(x.dtype), new)
+                new = [leaf.astype(x.dtype) for leaf in jax.tree.leaves(named)]
                 return ConvState((StageState((), new), *rest.stages), rest.sums), logits
 
             def skip() -> tuple[ConvState, Array]:

@@ -1,7 +1,7 @@
 """Traces a CNN once, on shapes alone, to learn all that streaming it needs."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,18 +15,14 @@ from praviC_jax.networks.network import Network, Variables
 _FRAMES = 100_001
 
 
-class StageState(NamedTuple):
-    waiting: tuple[Any, ...]  # The stride - 1 inputs before the one that makes the stage due.
-    history: dict[str, Any]
-
-
 @dataclasses.dataclass(frozen=True)
 class Stage:
     """A strided block, or the first one, and the blocks of stride 1 that follow it."""
 
     blocks: range
     period: int  # Input frames per output.
-    shapes: StageState
+    waiting: tuple[Any, ...]  # The shapes of the stride - 1 inputs before the one that makes it due.
+    history: Variables  # Their shapes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,14 +44,14 @@ def survey(network: Network, size: int) -> Survey:
             y = bound.run_blocks(x, range(index, index + 1))
             stride = context.stride_of(y) // context.stride_of(x)
             if stride > 1 or not stages:
-                stages.append(Stage(range(index, index), context.stride_of(y), StageState((), {})))
+                stages.append(Stage(range(index, index), context.stride_of(y), (), {}))
                 waiting, history = (jax.ShapeDtypeStruct(x.shape[1:], x.dtype),) * (stride - 1), {}
             for path, past in flatten_dict(bound.variables.get("history", {})).items():
                 if path not in known:
                     known.add(path)
                     history["history", *path] = tuple(jax.ShapeDtypeStruct(step.shape, step.dtype) for step in past)
             blocks = range(stages[-1].blocks.start, index + 1)
-            stages[-1] = Stage(blocks, stages[-1].period, StageState(waiting, unflatten_dict(history)))
+            stages[-1] = Stage(blocks, stages[-1].period, waiting, unflatten_dict(history))
             x = y
         logits = bound.run_head(x[:, :, 0, 0])
         require(logits.shape[2:] == (network.classes,), f"The head must return {network.classes} logits.")

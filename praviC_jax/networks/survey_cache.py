@@ -12,7 +12,7 @@ import jax
 
 from praviC_jax.files import replace_file
 from praviC_jax.networks.network import Network
-from praviC_jax.networks.survey import Stage, StageState, Survey, survey
+from praviC_jax.networks.survey import Stage, Survey, survey
 from praviC_jax.records import freeze
 
 
@@ -40,7 +40,7 @@ def _source_digest() -> str:
 
 
 def _encode(found: Survey) -> str:
-    stages = [(stage.blocks.start, stage.blocks.stop, stage.period, *stage.shapes) for stage in found.stages]
+    stages = [(s.blocks.start, s.blocks.stop, s.period, s.waiting, s.history) for s in found.stages]
     fields = (stages, found.features, found.variables, list(found.convolutions.items()))
     return json.dumps(fields, default=lambda leaf: {"shape": leaf.shape, "dtype": leaf.dtype.name})
 
@@ -51,5 +51,5 @@ def _decode(text: bytes) -> Survey:
         return jax.ShapeDtypeStruct(**fields) if "dtype" in fields else fields
 
     stages, features, variables, convolutions = freeze(json.loads(text, object_hook=restore))
-    stages = [Stage(range(start, stop), period, StageState(*shapes)) for start, stop, period, *shapes in stages]
+    stages = [Stage(range(start, stop), period, *shapes) for start, stop, period, *shapes in stages]
     return Survey(stages, features, variables, dict(convolutions))

@@ -8,7 +8,7 @@ import flax.linen as nn
 from praviC_jax.errors import require
 from praviC_jax.layers import Conv, Delay, Dropout, SqueezeExcitation
 from praviC_jax.layers.context import Video
-from praviC_jax.layers.lowering import swish
+from praviC_jax.layers.swish import swish
 from praviC_jax.networks.conv_network import ConvNetwork
 from praviC_jax.shapes import Array
 
