@@ -4,11 +4,21 @@ import ctypes
 import functools
 import platform
 
+import numpy as np
+
 #: glibc maps fresh pages for every request above this size, and the kernel then zeroes them one by one.
 LARGE_BYTES = 32 * 2**20
 
 # From malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_small_blocks() -> None:
+    """Stops glibc from returning a step's few megabytes to the kernel, only to fault them in again.
+
+    Once a block has been freed, it keeps up to twice that size for reuse. No page of this one is ever touched.
+    """
+    np.empty(LARGE_BYTES - 2**20, np.uint8)
 
 
 @functools.cache

@@ -14,9 +14,9 @@ from praviC_jax.early_exit.decision import Output, Rule, Verdict, no_verdict
 from praviC_jax.errors import require
 from praviC_jax.labels import BACKGROUND, NO_LABEL
 from praviC_jax.layers.backend import channel_multiple, default_dtype, on_cpu
-from praviC_jax.layers.compilation import is_traced, tuned_jit
+from praviC_jax.layers.compilation import is_traced, stepping_jit, tuned_jit
 from praviC_jax.layers.context import select
-from praviC_jax.memory import LARGE_BYTES, keep_freed_memory
+from praviC_jax.memory import LARGE_BYTES, keep_freed_memory, keep_small_blocks
 from praviC_jax.networks.network import Network, State, Variables
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
@@ -141,6 +141,7 @@ class Model(struct.PyTreeNode):
         """Returns the carry of `batch` streams that have seen nothing."""
         require(batch >= 1, f"batch must be at least 1, not {batch}.")
         carry = _start(self.prepared, batch)
+        keep_small_blocks()
         if on_cpu() and carry.nbytes > LARGE_BYTES:
             keep_freed_memory()
         return carry
@@ -213,6 +214,10 @@ class Prepared(struct.PyTreeNode):
     def variables(self) -> Variables:
         return jax.tree.unflatten(self.structure, self.weights)
 
+    def for_donation(self) -> "Prepared":
+        """See `Network.for_donation`."""
+        return self.replace(model=self.model.replace(network=self.model.network.for_donation()))
+
     def start(self, batch: int) -> Carry:
         model = self.model
         state = model.network.start(self.variables, batch, model.size, model.compute_dtype, model.window)
@@ -279,6 +284,6 @@ def _mask(name: str, mask: Any, batch: int) -> Any:
 
 
 _start = jax.jit(Prepared.start, static_argnums=1)
-_step = tuned_jit(Prepared.step)
+_step = stepping_jit(Prepared.step)
 _scan = tuned_jit(Prepared.scan)
 _clip = tuned_jit(Prepared.clip)

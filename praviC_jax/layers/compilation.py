@@ -1,5 +1,6 @@
 """`jax.jit` with the compiler settings that suit streaming, so that users need set no XLA flag."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -44,5 +45,39 @@ def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any
 
     def call(*args: Any) -> Any:
         return top_level()(*args) if get_opaque_trace_state() == outside else nested(*args)
+
+    return call
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Moves:
+    """How to complete a carry: each (to, source) is a leaf that comes from the carry before."""
+
+    structure: Any
+    pairs: tuple[tuple[int, int], ...]
+
+
+def stepping_jit(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Any, Any]]:
+    """`tuned_jit` for `step(weights, carry, ...) -> (carry, output)`.
+
+    XLA copies an argument that it returns. A leaf that only changes its place in the carry is moved here instead.
+    """
+
+    @tuned_jit
+    @functools.wraps(step)
+    def computed(weights: Any, carry: Any, *inputs: Any) -> tuple[list[Any], _Moves, Any]:
+        places = {id(leaf): place for place, leaf in enumerate(jax.tree.leaves(carry))}
+        new, output = step(weights, carry, *inputs)
+        leaves, structure = jax.tree.flatten(new)
+        pairs = tuple((to, places[id(leaf)]) for to, leaf in enumerate(leaves) if id(leaf) in places)
+        return [None if id(leaf) in places else leaf for leaf in leaves], _Moves(structure, pairs), output
+
+    def call(weights: Any, carry: Any, *inputs: Any) -> tuple[Any, Any]:
+        leaves, moves, output = computed(weights, carry, *inputs)
+        old = jax.tree.leaves(carry) if moves.pairs else []
+        for to, source in moves.pairs:
+            leaves[to] = old[source]
+        return moves.structure.unflatten(leaves), output
 
     return call

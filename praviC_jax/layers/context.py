@@ -23,6 +23,7 @@ class Context:
         streaming: Windows keep their past inputs in the `history` collection.
         first: The streams whose history is to be replaced by their present input.
         due: The streams whose history moves on. `None` means all.
+        seen: Each stream's steps so far. If it is given, history that is only moved on may be left as it is stored.
         lengths: Each clip's real frames; the rest is padding. `None` means that there is no padding.
         prefix: Batch norm takes its statistics from this many input frames. `None` uses the stored ones.
         keys: One per clip, so that dropout does not depend on how a batch is split. `None` turns dropout off.
@@ -35,6 +36,7 @@ class Context:
     streaming: bool = False
     first: Bool[Array, "batch"] | None = None
     due: Bool[Array, "batch"] | None = None
+    seen: Int[Array, "batch"] | None = None
     lengths: Int[Array, "batch"] | None = None
     prefix: int | None = None
     keys: Key[Array, "batch"] | None = None

@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from praviC_jax.layers.context import Triple, Video, context_of
-from praviC_jax.layers.depthwise import frame_taps
+from praviC_jax.layers.depthwise import frame_taps, rows, weighted_sum
 from praviC_jax.layers.lowering import convolve
 from praviC_jax.layers.norm import BatchNorm, affine
-from praviC_jax.layers.window import Window
+from praviC_jax.layers.window import Window, recent_steps
 from praviC_jax.shapes import Array
 
 
@@ -57,7 +57,12 @@ class Conv(nn.Module):
         reach = [(k - 1) * d for k, d in zip(triple(self.kernel), dilation, strict=True)]
         padding = tuple(r // 2 for r in reach) if self.padding is None else triple(self.padding)
         geometry = (stride, padding[1:], dilation, self.groups)
-        if context_of(self).streaming and stride[0] == 1 and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1:
+        context = context_of(self)
+        streams_depthwise = context.streaming and kernel.shape[3:] == (1, x.shape[-1]) and self.groups > 1
+        only_in_time = not any((*reach[1:], *padding[1:])) and stride == dilation == (1, 1, 1)
+        if streams_depthwise and only_in_time and context.seen is not None:
+            y = weighted_sum(recent_steps(x, len(kernel), context.seen), rows(kernel))
+        elif streams_depthwise and stride[0] == 1:
             y = self._add_partial_sums(x, kernel[:, :, :, 0], stride, padding[1:], dilation)
         elif reach[0] or padding[0] or stride[0] > 1:
             y = convolve(Window(reach[0] + 1, stride[0], padding[0])(x), kernel, *geometry)

@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from praviC_jax.layers.context import Video, context_of, select
-from praviC_jax.shapes import Array
+from praviC_jax.shapes import Array, Int
 
 
 class Window(nn.Module):
@@ -54,6 +54,25 @@ class Window(nn.Module):
         past = [select(context.first, x[0], step) for step in stored]
         self.put_variable("history", "past", select(context.due, (*past, *x)[-len(stored) :], stored))
         return jnp.stack([*(past if self.replicate else stored), *x])
+
+    def exchange(self, step: Array) -> Array:
+        """For a span of 2: stores one step of a stream, and returns the one that was stored."""
+        (stored,) = self.get_variable("history", "past")
+        self.put_variable("history", "past", (select(context_of(self).due, step, stored),))
+        return stored
+
+
+def recent_steps(x: Video, span: int, seen: Int[Array, "batch"]) -> list[Video]:
+    """Returns the window that ends at the one step in `x`. Call it from a compact module.
+
+    The first input is repeated as the past is read, and not as it is stored. So the past moves on as the very same
+    arrays, which need no copy.
+    """
+    stored, steps = x[0], [x[0]]
+    for lag in range(1, span):
+        stored = Window(2).exchange(stored)
+        steps.append(select(seen < lag, steps[-1], stored))
+    return [step[None] for step in reversed(steps)]
 
 
 class Delay(nn.Module):

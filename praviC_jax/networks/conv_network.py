@@ -54,6 +54,7 @@ class ConvNetwork(Network):
 
     temporal: str = "causal"
     context: Context | None = dataclasses.field(default=None, repr=False)
+    in_place: bool = dataclasses.field(default=False, repr=False, kw_only=True)  # See `Network.for_donation`.
 
     temporal_modes: ClassVar[tuple[str, ...]] = ("causal", "offline")
 
@@ -87,6 +88,10 @@ class ConvNetwork(Network):
     def for_clip(self, frames: int, **context: Any) -> Self:
         """Returns this network, set up for one pass over a clip of `frames` frames. See `Context` for the rest."""
         return self.clone(context=Context(offline=self.temporal == "offline", strides={frames: 1}, **context))
+
+    @nn.nowrap
+    def for_donation(self) -> Self:
+        return self.clone(in_place=True)
 
     @nn.nowrap
     def initialise(self, key: Array, size: int) -> Variables:
@@ -138,7 +143,9 @@ class ConvNetwork(Network):
             waiting = select(arrived, inputs[1:], waiting)
 
             def run(due: Array | None) -> tuple[ConvState, Array]:
-                network = self.clone(context=Context(streaming=True, first=first, due=due))
+                # Arrays can pass through uncopied only outside `lax.cond`.
+                seen = None if self.in_place or waiting else count
+                network = self.clone(context=Context(streaming=True, first=first, due=due, seen=seen))
                 named = jax.tree.structure(stages[0].history).unflatten(history)
                 y, named = network.apply(
                     variables | named, jnp.stack(inputs), stages[0].blocks, method="run_blocks", mutable="history"
@@ -166,4 +173,5 @@ class ConvNetwork(Network):
 
     @nn.nowrap
     def _survey(self, size: int) -> Survey:
-        return cached_survey(self.clone(temporal="causal") if self.temporal == "offline" else self, size)
+        temporal = "causal" if self.temporal == "offline" else self.temporal
+        return cached_survey(self.clone(temporal=temporal, in_place=False), size)

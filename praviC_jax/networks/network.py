@@ -34,7 +34,7 @@ class Network(nn.Module):
     @nn.nowrap
     def describe(self) -> dict[str, Any]:
         """Returns the name and fields that rebuild this network."""
-        internal = ("parent", "name", "context")
+        internal = ("parent", "name", "context", "in_place")
         fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name not in internal}
         return {"name": type(self).__name__, **fields}
 
@@ -48,6 +48,14 @@ class Network(nn.Module):
         """Returns a network with more channels, which computes the same from these variables padded with zeros.
 
         Inference runs faster on widths that fill whole vector registers. Overriding this is optional.
+        """
+        return self
+
+    @nn.nowrap
+    def for_donation(self) -> Self:
+        """Returns the network for a caller that donates its state, so that XLA updates it in place.
+
+        That state has the same shapes but may hold other things: a stream cannot change from one to the other.
         """
         return self
 

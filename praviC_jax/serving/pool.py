@@ -151,7 +151,7 @@ class _Bank:
         self.free = list(reversed(range(slots)))
         self.flags = np.zeros(slots, np.uint8)
         self._shape = (slots, model.size, model.size, 3)
-        self._prepared = jax.device_put(model.prepared, device)
+        self._prepared = jax.device_put(model.prepared.for_donation(), device)
         with jax.default_device(device):
             carry, self._structure = jax.tree.flatten(model.init_carry(slots))
         # Copies, since leaves that share a buffer cannot be donated.
