@@ -18,6 +18,7 @@ from praviC_jax.layers.compilation import is_traced, stepping_jit, tuned_jit
 from praviC_jax.layers.context import select
 from praviC_jax.memory import LARGE_BYTES, keep_freed_memory, keep_small_blocks
 from praviC_jax.networks.network import Network, State, Variables
+from praviC_jax.packing import Layout, pack
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
 
@@ -206,13 +207,13 @@ class Model(struct.PyTreeNode):
 class Prepared(struct.PyTreeNode):
     """The pure functions behind `Model`, for code that compiles them itself. They do not check their arguments."""
 
-    weights: list[Array]  # Flat, because taking a nested tree apart on every call costs more than a small step.
-    structure: Any = _static()
+    weights: list[Array]
+    layout: Layout = _static()
     model: Model = _static()  # Without its variables.
 
     @property
     def variables(self) -> Variables:
-        return jax.tree.unflatten(self.structure, self.weights)
+        return self.layout.unpack(self.weights)
 
     def for_donation(self) -> "Prepared":
         """See `Network.for_donation`."""
@@ -268,8 +269,10 @@ def _prepare(model: Model) -> Prepared:
     network = model.network.aligned(channel_multiple())
     if network is not model.network:
         variables = jax.tree.map(pad, variables, network.outline(model.size))
-    variables = jax.device_put(network.prepare(variables, model.size, model.compute_dtype))
-    return Prepared(*jax.tree.flatten(variables), model.replace(variables=None, network=network))
+    variables = network.prepare(variables, model.size, model.compute_dtype)
+    # A strided network would copy the joined arrays apart for its `lax.cond`, on every frame.
+    weights, layout = pack(variables, join=network.timing(model.size)[1] == 1)
+    return Prepared(jax.device_put(weights), layout, model.replace(variables=None, network=network))
 
 
 def _mask(name: str, mask: Any, batch: int) -> Any:

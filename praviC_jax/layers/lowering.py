@@ -71,3 +71,8 @@ def spatial_mean(x: Video) -> Float[Array, "time batch channels"]:
     # XLA's own CPU reduction is not vectorised across channels; its matrix product is.
     weights = jnp.full((batch, height * width), 1 / (height * width), jnp.float32)
     return jnp.einsum("bp,bpc->bc", weights, x.reshape(batch, -1, channels))[None]
+
+
+def store_block_output(x: Video) -> Video:
+    """Without this, XLA adds up all the earlier residuals again in each block."""
+    return materialise(x) if on_cpu() else x

@@ -19,11 +19,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
 
 from praviC_jax.errors import require
-from praviC_jax.layers.backend import materialise
 from praviC_jax.layers.context import Context, Video, select
 from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
-from praviC_jax.layers.lowering import spatial_mean
+from praviC_jax.layers.lowering import spatial_mean, store_block_output
 from praviC_jax.networks.network import Network, Variables
 from praviC_jax.networks.survey import Stage, Survey
 from praviC_jax.networks.survey_cache import cached_survey
@@ -76,9 +75,7 @@ class ConvNetwork(Network):
     def run_blocks(self, x: Video, indices: range) -> Video:
         for index in indices:
             # Flax layers promote to the dtype of their float32 parameters.
-            x = self.blocks[index](x).astype(x.dtype)
-            # Or XLA would add up all the earlier residuals again in each block.
-            x = materialise(x)
+            x = store_block_output(self.blocks[index](x).astype(x.dtype))
         return x
 
     def run_head(self, means: Features) -> Logits:
