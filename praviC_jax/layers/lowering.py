@@ -73,6 +73,9 @@ def spatial_mean(x: Video) -> Float[Array, "time batch channels"]:
     return jnp.einsum("bp,bpc->bc", weights, x.reshape(batch, -1, channels))[None]
 
 
-def store_block_output(x: Video) -> Video:
-    """Without this, XLA adds up all the earlier residuals again in each block."""
-    return materialise(x) if on_cpu() else x
+def store_residual(x: Video) -> Video:
+    """Stores a block's output. On a CPU, XLA would add up all of a stage's earlier residuals again in each block."""
+    if not on_cpu():
+        return x
+    # LLVM unrolls a loop over a few channels and leaves it scalar, but vectorises one over a whole row.
+    return materialise(x.reshape(*x.shape[:3], -1) if x.shape[-1] < 32 else x).reshape(x.shape)

@@ -22,7 +22,7 @@ from praviC_jax.errors import require
 from praviC_jax.layers.context import Context, Video, select
 from praviC_jax.layers.convolution import fold_variables
 from praviC_jax.layers.head import Features, Sums, clip_mean, empty_sums, extend_mean, running_mean
-from praviC_jax.layers.lowering import spatial_mean, store_block_output
+from praviC_jax.layers.lowering import spatial_mean
 from praviC_jax.networks.network import Network, Variables
 from praviC_jax.networks.survey import Stage, Survey
 from praviC_jax.networks.survey_cache import cached_survey
@@ -75,7 +75,7 @@ class ConvNetwork(Network):
     def run_blocks(self, x: Video, indices: range) -> Video:
         for index in indices:
             # Flax layers promote to the dtype of their float32 parameters.
-            x = store_block_output(self.blocks[index](x).astype(x.dtype))
+            x = self.blocks[index](x).astype(x.dtype)
         return x
 
     def run_head(self, means: Features) -> Logits:

@@ -8,6 +8,7 @@ import flax.linen as nn
 from praviC_jax.errors import require
 from praviC_jax.layers import Conv, Delay, Dropout, SqueezeExcitation
 from praviC_jax.layers.context import Video
+from praviC_jax.layers.lowering import store_residual
 from praviC_jax.layers.swish import swish
 from praviC_jax.networks.conv_network import ConvNetwork
 from praviC_jax.shapes import Array
@@ -47,7 +48,7 @@ class Block(nn.Module):
         if self.stride > 1:
             norm = self.always_norm_shortcut or x.shape[-1] != self.width
             x = Conv(self.width, 1, stride, norm=norm, name="shortcut")(x)
-        return nn.relu(y + (Delay()(x) if self.delayed else x))
+        return store_residual(nn.relu(y + (Delay()(x) if self.delayed else x)))
 
 
 class Head(nn.Module):
