@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     contents: tuple[tuple[tuple[int, tuple[int, ...]], ...], ...]
 
     def unpack(self, arrays: list[Array]) -> Variables:
-        leaves = {}
+        leaves: dict[int, Array] = {}
         for array, members in zip(arrays, self.contents, strict=True):
             ends = np.cumsum([math.prod(shape) for _, shape in members])
             parts = jnp.split(array, ends[:-1]) if len(members) > 1 else [array]

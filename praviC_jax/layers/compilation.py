@@ -19,6 +19,9 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
+with jax.core.eval_context():
+    _TOP_LEVEL = get_opaque_trace_state()
+
 
 @functools.cache
 def compiler_options() -> dict[str, Any]:
@@ -40,22 +43,7 @@ def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any
     """Like `jax.jit`. Inside another transformation, where JAX refuses compiler settings, it does without them."""
     nested = jax.jit(function, **options)
     top_level = functools.cache(lambda: jax.jit(function, compiler_options=compiler_options(), **options))
-    with jax.core.eval_context():
-        outside = get_opaque_trace_state()
-
-    def call(*args: Any) -> Any:
-        return top_level()(*args) if get_opaque_trace_state() == outside else nested(*args)
-
-    return call
-
-
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
-class _Moves:
-    """How to complete a carry: each (to, source) is a leaf that comes from the carry before."""
-
-    structure: Any
-    pairs: tuple[tuple[int, int], ...]
+    return lambda *args: top_level()(*args) if _at_top_level() else nested(*args)
 
 
 def stepping_jit(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Any, Any]]:
@@ -63,21 +51,50 @@ def stepping_jit(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[An
 
     XLA copies an argument that it returns. A leaf that only changes its place in the carry is moved here instead.
     """
+    nested = jax.jit(step)
 
     @tuned_jit
     @functools.wraps(step)
-    def computed(weights: Any, carry: Any, *inputs: Any) -> tuple[list[Any], _Moves, Any]:
+    def without_moved(weights: Any, carry: Any, *inputs: Any) -> tuple[list[Any], _Moves, Any]:
         places = {id(leaf): place for place, leaf in enumerate(jax.tree.leaves(carry))}
         new, output = step(weights, carry, *inputs)
         leaves, structure = jax.tree.flatten(new)
-        pairs = tuple((to, places[id(leaf)]) for to, leaf in enumerate(leaves) if id(leaf) in places)
-        return [None if id(leaf) in places else leaf for leaf in leaves], _Moves(structure, pairs), output
+        computed = {leaf.shape: place for place, leaf in enumerate(leaves) if id(leaf) not in places}
+        moves = []
+        for place, leaf in enumerate(leaves):
+            if id(leaf) in places and leaf.shape in computed:
+                moves.append((places[id(leaf)], place, computed[leaf.shape]))
+                leaves[place] = None
+        return leaves, _Moves(structure, tuple(moves)), output
 
     def call(weights: Any, carry: Any, *inputs: Any) -> tuple[Any, Any]:
-        leaves, moves, output = computed(weights, carry, *inputs)
-        old = jax.tree.leaves(carry) if moves.pairs else []
-        for to, source in moves.pairs:
-            leaves[to] = old[source]
+        if not _at_top_level():
+            return nested(weights, carry, *inputs)
+        leaves, moves, output = without_moved(weights, carry, *inputs)
+        old = jax.tree.leaves(carry) if moves.places else []
+        for source, target, twin in moves.places:
+            leaves[target] = _placed_like(old[source], leaves[twin])
         return moves.structure.unflatten(leaves), output
 
     return call
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Moves:
+    """A carry's structure and, for each leaf to move, its old place, its new one, and a computed leaf of its shape."""
+
+    structure: Any
+    places: tuple[tuple[int, int, int], ...]
+
+
+def _placed_like(leaf: Any, twin: jax.Array) -> jax.Array:
+    """Each mixture of placed and unplaced leaves would compile the step again."""
+    if isinstance(leaf, jax.Array) and leaf.committed == twin.committed:
+        return leaf
+    # A copy, because the caller may overwrite a NumPy array.
+    return jax.device_put(leaf.copy(), twin.sharding if twin.committed else None)
+
+
+def _at_top_level() -> bool:
+    return get_opaque_trace_state() == _TOP_LEVEL

@@ -58,8 +58,9 @@ def frame_taps(
     """Convolves every frame with each time tap or, for the marked streams, with the sum of the taps up to it."""
     span = len(kernel)
     shares = jnp.where(totals[:, None, None], np.tri(span, dtype=np.float32), np.eye(span, dtype=np.float32))
+    parts = [shares[:, :, tap, None, None, None] * kernel[tap] for tap in range(span)]
     # Stored, or the choice would be made again for every weight in the innermost loop.
-    chosen = materialise(sum(shares[:, :, tap, None, None, None] * kernel[tap] for tap in range(span)))
+    chosen = materialise(functools.reduce(lax.add, parts))
     reads = taps(pad_frames(x, padding), (1, *kernel.shape[1:3]), stride, dilation)
     return [weighted_sum(reads, rows(chosen[:, tap], len(chosen))) for tap in range(span)]
 

@@ -57,7 +57,7 @@ class Window(nn.Module):
 
     def exchange(self, step: Array) -> Array:
         """For a span of 2: stores one step of a stream, and returns the one that was stored."""
-        (stored,) = self.get_variable("history", "past")
+        stored: Array = self.get_variable("history", "past")[0]
         self.put_variable("history", "past", (select(context_of(self).due, step, stored),))
         return stored
 

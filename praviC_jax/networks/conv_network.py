@@ -143,7 +143,7 @@ class ConvNetwork(Network):
                 # Arrays can pass through uncopied only outside `lax.cond`.
                 seen = None if self.in_place or waiting else count
                 network = self.clone(context=Context(streaming=True, first=first, due=due, seen=seen))
-                named = jax.tree.structure(stages[0].history).unflatten(history)
+                named = jax.tree.unflatten(jax.tree.structure(stages[0].history), history)
                 y, named = network.apply(
                     variables | named, jnp.stack(inputs), stages[0].blocks, method="run_blocks", mutable="history"
                 )

@@ -35,8 +35,31 @@ def test_step_keeps_its_arguments_and_the_carry_keeps_its_shape(model):
     assert jax.tree.map(jax.typeof, first) == jax.tree.map(jax.typeof, carry)
 
 
-def test_jit_vmap_and_grad():
-    model, video = tiny_model("strided"), noise(5, 2)
+def test_past_inputs_move_on_uncopied_and_frames_placed_on_a_device_compile_no_more_for_it(caplog):
+    model, video, device = tiny_model(), noise(7, 2), jax.devices()[-1]
+    carries, logits = [model.init_carry(2)], []
+    for number, frames in enumerate(video):
+        with jax.log_compiles(number >= 2):
+            carry, out = model.step(carries[-1], jax.device_put(frames, device))
+        carries.append(carry)
+        logits.append(out.logits)
+    assert "Compiling" not in caplog.text
+    before, after = ({id(leaf) for leaf in jax.tree.leaves(carry)} for carry in carries[-2:])
+    assert len(before & after) == 3  # Of the stem's four past inputs.
+    np.testing.assert_allclose(np.stack(logits), model.clip(video).logits, atol=1e-5)
+
+
+def test_a_carry_from_numpy_may_be_overwritten_after_the_step():
+    model, video = tiny_model(), noise(8, 2)
+    stored = jax.tree.map(np.array, model.scan(model.init_carry(2), video[:5])[0])
+    carry, _ = jax.block_until_ready(model.step(stored, video[5]))
+    jax.tree.map(lambda leaf: leaf.fill(0), stored)
+    np.testing.assert_allclose(model.scan(carry, video[6:])[1].logits, model.clip(video).logits[6:], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["x3d", "strided"])
+def test_jit_vmap_and_grad(kind):
+    model, video = tiny_model(kind), noise(5, 2)
     # The first use is inside a trace, which must leave no tracer behind.
     closed_over = jax.jit(lambda frames: model.step(model.init_carry(2), frames)[1].logits)(video[0])
     expected = model.clip(video).logits

@@ -107,6 +107,17 @@ def test_random_networks_under_random_resets_and_pauses_equal_their_clips(seed):
             assert_same([np.asarray(field)[seen, stream] for field in outs], alone)
 
 
+def test_a_loop_may_give_masks_on_some_frames_only(model):
+    video, carry, logits = noise(12, 2), model.init_carry(2), []
+    for number, frames in enumerate(video):
+        if number in (1, 7):
+            carry, _ = model.step(carry, 255 - frames, active=[False, False])
+        carry, out = model.step(carry, frames, reset=[False, True] if number == 4 else None)
+        logits.append(out.logits)
+    np.testing.assert_allclose(np.stack(logits)[:, 0], model.clip(video).logits[:, 0], atol=2e-5)
+    np.testing.assert_allclose(np.stack(logits)[4:, 1], model.clip(np.roll(video, -4, 0)).logits[:8, 1], atol=2e-5)
+
+
 def test_a_stream_reset_while_paused_is_blank_and_a_paused_one_is_untouched(model):
     video = noise(3, 2)
     carry, _ = model.scan(model.init_carry(2), video)

@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -150,6 +151,14 @@ def test_a_saved_stream_continues_in_another_slot_of_another_pool(kind, saved_at
     second.restore("moved", tmp_path / "state")
     outputs += [second.step({"moved": frame, "other": video[0]}).outputs["moved"] for frame in video[saved_at:]]
     assert_same(outputs, solo(kind, video))
+
+
+def test_a_state_that_a_released_version_saved_continues():
+    released, video = tiny_model(), noise(12, 1)
+    pool = StreamPool(released, 1)
+    pool.restore("door", Path(__file__).with_name("format_1.state"))  # After six of these frames.
+    logits = [pool.step({"door": frame}).outputs["door"].logits for frame in video[6:, 0]]
+    np.testing.assert_allclose(logits, released.clip(video).logits[6:, 0], atol=2e-5)
 
 
 def test_large_states_run_in_several_batches_with_the_same_results(monkeypatch):
