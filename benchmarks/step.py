@@ -22,7 +22,7 @@ def fastest(settings: dict[str, Build], family: str, state: State, video: np.nda
     sides = {name: feeding(build(family, state, video.shape[1]), video) for name, build in settings.items()}
     for side in sides.values():
         assert any(side() is not None for _ in range(WARM_UP_FRAMES))
-    times = interleave(sides, 3, max(4, FAMILIES[family].stride))
+    times = interleave(sides, 5, max(8, FAMILIES[family].stride))
     best = min(times, key=lambda name: typical(times[name]))
     return best, sides[best]
 

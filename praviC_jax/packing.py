@@ -1,5 +1,6 @@
 """Variables as a short, flat list. JAX spends a microsecond or two on each array of each call."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -26,6 +27,10 @@ class Layout(NamedTuple):
         return self.structure.unflatten(leaves[place] for place in sorted(leaves))
 
 
+# Like models share one object, or `jit` would compare theirs entry by entry on every call.
+_layout = functools.lru_cache(maxsize=64)(Layout)
+
+
 def pack(variables: Variables, join: bool) -> tuple[list[Array], Layout]:
     """With `join`, each block's vectors and depthwise kernels share an array.
 
@@ -38,7 +43,7 @@ def pack(variables: Variables, join: bool) -> tuple[list[Array], Layout]:
         joined = join and (leaf.ndim == 1 or leaf.shape[-2] == 1)
         groups.setdefault((path[1], leaf.dtype) if joined else place, {})[place] = leaf
     contents = tuple(tuple((place, leaf.shape) for place, leaf in group.items()) for group in groups.values())
-    return [_join(*group.values()) for group in groups.values()], Layout(structure, contents)
+    return [_join(*group.values()) for group in groups.values()], _layout(structure, contents)
 
 
 def _join(first: Array, *others: Array) -> Array:

@@ -23,7 +23,7 @@ class Context:
         streaming: Windows keep their past inputs in the `history` collection.
         first: The streams whose history is to be replaced by their present input.
         due: The streams whose history moves on. `None` means all.
-        seen: Each stream's steps so far. If it is given, history that is only moved on may be left as it is stored.
+        seen: Each stream's steps so far. Given this, a depthwise convolution over time alone keeps its past inputs.
         lengths: Each clip's real frames; the rest is padding. `None` means that there is no padding.
         prefix: Batch norm takes its statistics from this many input frames. `None` uses the stored ones.
         keys: One per clip, so that dropout does not depend on how a batch is split. `None` turns dropout off.

@@ -53,7 +53,7 @@ class ConvNetwork(Network):
 
     temporal: str = "causal"
     context: Context | None = dataclasses.field(default=None, repr=False)
-    in_place: bool = dataclasses.field(default=False, repr=False, kw_only=True)  # See `Network.for_donation`.
+    donates_state: bool = dataclasses.field(default=False, repr=False, kw_only=True)  # See `Network.for_donation`.
 
     temporal_modes: ClassVar[tuple[str, ...]] = ("causal", "offline")
 
@@ -88,7 +88,7 @@ class ConvNetwork(Network):
 
     @nn.nowrap
     def for_donation(self) -> Self:
-        return self.clone(in_place=True)
+        return self.clone(donates_state=True)
 
     @nn.nowrap
     def initialise(self, key: Array, size: int) -> Variables:
@@ -141,7 +141,7 @@ class ConvNetwork(Network):
 
             def run(due: Array | None) -> tuple[ConvState, Array]:
                 # Arrays can pass through uncopied only outside `lax.cond`.
-                seen = None if self.in_place or waiting else count
+                seen = None if self.donates_state or waiting else count
                 network = self.clone(context=Context(streaming=True, first=first, due=due, seen=seen))
                 named = jax.tree.unflatten(jax.tree.structure(stages[0].history), history)
                 y, named = network.apply(
@@ -171,4 +171,4 @@ class ConvNetwork(Network):
     @nn.nowrap
     def _survey(self, size: int) -> Survey:
         temporal = "causal" if self.temporal == "offline" else self.temporal
-        return cached_survey(self.clone(temporal=temporal, in_place=False), size)
+        return cached_survey(self.clone(temporal=temporal, donates_state=False), size)

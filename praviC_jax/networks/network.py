@@ -34,7 +34,7 @@ class Network(nn.Module):
     @nn.nowrap
     def describe(self) -> dict[str, Any]:
         """Returns the name and fields that rebuild this network."""
-        internal = ("parent", "name", "context", "in_place")
+        internal = ("parent", "name", "context", "donates_state")
         fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name not in internal}
         return {"name": type(self).__name__, **fields}
 
