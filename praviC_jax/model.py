@@ -18,7 +18,7 @@ from praviC_jax.layers.compilation import is_traced, stepping_jit, tuned_jit
 from praviC_jax.layers.context import select
 from praviC_jax.memory import LARGE_BYTES, keep_freed_memory, keep_small_blocks
 from praviC_jax.networks.network import Network, State, Variables
-from praviC_jax.packing import Layout, pack
+from praviC_jax.networks.packing import Layout, pack
 from praviC_jax.shapes import Array, ArrayLike, Bool, Float, Int, UInt8
 from praviC_jax.video.preprocessing import Preprocessing
 
