@@ -40,7 +40,7 @@ def pack(variables: Variables, join: bool) -> tuple[list[Array], Layout]:
     named, structure = jax.tree.flatten_with_path(variables)
     groups: dict[Any, dict[int, Array]] = {}
     for place, (path, leaf) in enumerate(named):
-        joined = join and (leaf.ndim == 1 or leaf.shape[-2] == 1)
+        joined = join and (leaf.ndim <= 1 or leaf.shape[-2] == 1)
         groups.setdefault((path[1], leaf.dtype) if joined else place, {})[place] = leaf
     contents = tuple(tuple((place, leaf.shape) for place, leaf in group.items()) for group in groups.values())
     return [_join(*group.values()) for group in groups.values()], _layout(structure, contents)

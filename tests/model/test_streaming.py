@@ -163,3 +163,19 @@ def test_deep_stages_do_not_run_between_predictions():
     jax.block_until_ready(model.scan(carry, noise(9, 1)))
     jax.effects_barrier()
     assert len(runs) == 3
+
+
+def test_a_network_may_have_a_scalar_parameter():
+    class Gain(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            return Conv(4, 3, bias=True)(x) * self.param("scale", nn.initializers.ones, ())
+
+    class Gained(pv.ConvNetwork):
+        def setup(self):
+            self.blocks = [Gain()]
+            self.head = nn.Dense(self.classes)
+
+    model, video = model_of(Gained(2)), noise(3, 1)
+    expected = model.network.predict(model.variables, model.normalise(video), None)
+    np.testing.assert_allclose(model.scan(model.init_carry(1), video)[1].logits, expected, atol=2e-5)
